@@ -1,0 +1,113 @@
+//! Names for ticks, connections and people.
+
+use core::fmt;
+
+use serde::{Deserialize, Serialize};
+use subtle::ConstantTimeEq;
+
+/// A step of the match. Tick 0 is the starting world, and frame 1 is the first to be stepped.
+pub type Tick = u64;
+
+/// Names one connection. A room's host picks these; a [`Client`](crate::Client) picks its own.
+pub type ConnId = u64;
+
+/// A player's place in the match, counted from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Seat(pub u16);
+
+impl Seat {
+    /// The seat's number, for indexing.
+    #[must_use]
+    #[inline]
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for Seat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "seat {}", self.0)
+    }
+}
+
+/// Who gave a command. The connection decides this, never the command's bytes.
+///
+/// The order is that of a frame: players by seat, then the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Issuer {
+    /// The player in this seat.
+    Player(Seat),
+    /// The room's host, through [`Room::submit`](crate::Room::submit).
+    Host,
+}
+
+impl Issuer {
+    /// The player's seat, or `None` for the host.
+    #[must_use]
+    #[inline]
+    pub const fn seat(self) -> Option<Seat> {
+        match self {
+            Self::Player(seat) => Some(seat),
+            Self::Host => None,
+        }
+    }
+}
+
+impl From<Seat> for Issuer {
+    #[inline]
+    fn from(seat: Seat) -> Self {
+        Self::Player(seat)
+    }
+}
+
+impl fmt::Display for Issuer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Player(seat) => seat.fmt(f),
+            Self::Host => f.write_str("the host"),
+        }
+    }
+}
+
+/// The secret that a client presents on every connection. Whoever holds it holds the seat.
+///
+/// Make it with a matchmaker or the operating system's random source, and send it only over an
+/// encrypted transport. Tickets compare in constant time, and `Debug` hides them.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Ticket([u8; 16]);
+
+impl Ticket {
+    /// Wraps 16 secret bytes.
+    #[must_use]
+    pub const fn new(secret: [u8; 16]) -> Self {
+        Self(secret)
+    }
+
+    /// The secret, for storing it or passing it to its owner.
+    #[must_use]
+    pub const fn to_bytes(self) -> [u8; 16] {
+        self.0
+    }
+}
+
+impl From<[u8; 16]> for Ticket {
+    fn from(secret: [u8; 16]) -> Self {
+        Self(secret)
+    }
+}
+
+impl PartialEq for Ticket {
+    fn eq(&self, other: &Self) -> bool {
+        u128::from_le_bytes(self.0)
+            .ct_eq(&u128::from_le_bytes(other.0))
+            .into()
+    }
+}
+
+impl Eq for Ticket {}
+
+impl fmt::Debug for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Ticket(..)")
+    }
+}

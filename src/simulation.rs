@@ -1,0 +1,184 @@
+//! Where the game plugs in.
+
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+use core::fmt;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::codec;
+use crate::ids::{Issuer, Seat, Tick};
+
+/// A deterministic world: given the same [`Setup`] and frames, it reaches the same state on every
+/// machine.
+///
+/// ```
+/// use lockstep_room::{Frame, Simulation, StateError, codec};
+///
+/// #[derive(Default, serde::Serialize, serde::Deserialize)]
+/// struct Total(u64);
+///
+/// impl Simulation for Total {
+///     type Command = u8;
+///
+///     fn step(&mut self, frame: &Frame<'_, u8>) {
+///         for (_issuer, amount) in frame.commands() {
+///             self.0 += u64::from(*amount);
+///         }
+///     }
+///     fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError> {
+///         codec::encode(self, out)
+///     }
+///     fn load(&mut self, bytes: &[u8]) -> Result<(), StateError> {
+///         codec::decode_into(self, bytes)
+///     }
+/// }
+/// ```
+pub trait Simulation {
+    /// What a player can order. It travels as [`codec`] bytes.
+    type Command: Serialize + DeserializeOwned;
+
+    /// Builds the world of tick 0. It runs first on every machine, also before a `load`.
+    ///
+    /// # Errors
+    /// When the game can't use this setup.
+    fn start(&mut self, setup: &Setup) -> Result<(), StateError> {
+        let _ = setup;
+        Ok(())
+    }
+
+    /// Advances one tick.
+    ///
+    /// A peer can send any command that decodes. Ignore those that break the game's rules, and
+    /// never panic on one.
+    fn step(&mut self, frame: &Frame<'_, Self::Command>);
+
+    /// Appends the whole state to `out`.
+    ///
+    /// # Errors
+    /// When the state can't be written.
+    fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError>;
+
+    /// Replaces the whole state with one that `save` wrote. In a relay room the bytes come from
+    /// another player.
+    ///
+    /// # Errors
+    /// When the bytes are not a state of this game.
+    fn load(&mut self, bytes: &[u8]) -> Result<(), StateError>;
+
+    /// A digest of the state; by default XXH3-64 of what `save` writes. `scratch` arrives empty,
+    /// and keeps its capacity from call to call.
+    ///
+    /// # Errors
+    /// When the state can't be read.
+    fn checksum(&self, scratch: &mut Vec<u8>) -> Result<u64, StateError> {
+        self.save(scratch)?;
+        Ok(codec::checksum(scratch))
+    }
+}
+
+/// What every world is told before the first frame.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Setup {
+    /// The seed for the world's random numbers.
+    pub seed: u64,
+    /// How many seats there are. Frames say who takes them, with [`SeatChange::Joined`].
+    pub seats: u16,
+    /// Ticks per second, at normal speed.
+    pub tick_rate: u32,
+    /// The host's own bytes: the map, the teams, the rules.
+    pub data: Vec<u8>,
+}
+
+impl Setup {
+    /// A 30 Hz setup with no data, for starting a world by hand.
+    #[must_use]
+    pub const fn new(seed: u64, seats: u16) -> Self {
+        Self {
+            seed,
+            seats,
+            tick_rate: 30,
+            data: Vec::new(),
+        }
+    }
+}
+
+/// What happened to a seat. Every world sees it at the same tick.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SeatChange {
+    /// A player took the seat. Those present at the start join in frame 1.
+    Joined,
+    /// The player dropped, and the seat is held.
+    Disconnected,
+    /// The player is back, and catching up.
+    Reconnecting,
+    /// The player has caught up.
+    Reconnected,
+    /// The player is gone for good.
+    Left,
+}
+
+/// Everything that happens at one tick. Apply its seat changes first, then its commands.
+#[derive(Debug)]
+pub struct Frame<'a, C> {
+    tick: Tick,
+    seat_changes: &'a [(Seat, SeatChange)],
+    commands: &'a [(Issuer, C)],
+}
+
+impl<'a, C> Frame<'a, C> {
+    /// Builds a frame, for stepping a world by hand.
+    #[must_use]
+    pub const fn new(
+        tick: Tick,
+        seat_changes: &'a [(Seat, SeatChange)],
+        commands: &'a [(Issuer, C)],
+    ) -> Self {
+        Self {
+            tick,
+            seat_changes,
+            commands,
+        }
+    }
+
+    /// The tick that this frame leads to, from 1.
+    #[must_use]
+    pub const fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    /// Who came and went, by seat.
+    #[must_use]
+    pub const fn seat_changes(&self) -> &'a [(Seat, SeatChange)] {
+        self.seat_changes
+    }
+
+    /// The commands: by seat, the host's last, and each issuer's in the order it gave them.
+    #[must_use]
+    pub const fn commands(&self) -> &'a [(Issuer, C)] {
+        self.commands
+    }
+}
+
+impl<C> Clone for Frame<'_, C> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<C> Copy for Frame<'_, C> {}
+
+/// A world could not be started, saved or loaded.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct StateError(String);
+
+impl StateError {
+    /// Wraps a message or another error.
+    pub fn new(cause: impl fmt::Display) -> Self {
+        Self(cause.to_string())
+    }
+}

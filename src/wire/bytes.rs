@@ -1,0 +1,113 @@
+//! Varints and byte strings, for the messages that are sent every tick.
+
+use alloc::vec::Vec;
+
+use crate::reason::Fault;
+
+/// Far beyond any real match, and low enough that sums of ticks can't overflow.
+pub(crate) const MAX_TICK: u64 = 1 << 48;
+
+#[inline]
+pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+/// Writes `bytes` after their length.
+#[inline]
+pub(crate) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    put_varint(out, bytes.len() as u64);
+    out.extend_from_slice(bytes);
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reader<'a>(pub(crate) &'a [u8]);
+
+impl<'a> Reader<'a> {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn byte(&mut self) -> Result<u8, Fault> {
+        let (&byte, rest) = self.0.split_first().ok_or(Fault::Malformed)?;
+        self.0 = rest;
+        Ok(byte)
+    }
+
+    #[inline]
+    pub(crate) fn varint(&mut self) -> Result<u64, Fault> {
+        let first = self.byte()?;
+        if first < 0x80 {
+            return Ok(first.into());
+        }
+        let mut value = u64::from(first & 0x7f);
+        let mut shift = 7;
+        loop {
+            let byte = self.byte()?;
+            if shift == 63 && byte > 1 {
+                return Err(Fault::Malformed);
+            }
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+            shift += 7;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn tick(&mut self) -> Result<u64, Fault> {
+        match self.varint()? {
+            tick @ ..=MAX_TICK => Ok(tick),
+            _ => Err(Fault::Malformed),
+        }
+    }
+
+    pub(crate) fn u64(&mut self) -> Result<u64, Fault> {
+        let (bytes, rest) = self.0.split_first_chunk().ok_or(Fault::Malformed)?;
+        self.0 = rest;
+        Ok(u64::from_le_bytes(*bytes))
+    }
+
+    #[inline]
+    pub(crate) fn take(&mut self, len: u64) -> Result<&'a [u8], Fault> {
+        let len = usize::try_from(len).map_err(|_| Fault::Malformed)?;
+        let (bytes, rest) = self.0.split_at_checked(len).ok_or(Fault::Malformed)?;
+        self.0 = rest;
+        Ok(bytes)
+    }
+
+    /// Reads what [`put_bytes`] wrote.
+    #[inline]
+    pub(crate) fn bytes(&mut self) -> Result<&'a [u8], Fault> {
+        let len = self.varint()?;
+        self.take(len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #[test]
+        fn varints_match_postcards(value: u64, shift in 0..64u32) {
+            let value = value >> shift;
+            let mut ours = Vec::new();
+            put_varint(&mut ours, value);
+            prop_assert_eq!(&ours, &postcard::to_allocvec(&value).unwrap());
+            prop_assert_eq!(Reader(&ours).varint(), Ok(value));
+        }
+    }
+
+    #[test]
+    fn an_overlong_varint_is_malformed() {
+        assert_eq!(Reader(&[0xff; 11]).varint(), Err(Fault::Malformed));
+    }
+}

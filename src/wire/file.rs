@@ -1,0 +1,91 @@
+//! The container that replays and checkpoints share: a preamble, then checksummed records.
+//!
+//! A length has its own checksum, so a flipped byte never looks like a cut file.
+
+use alloc::vec::Vec;
+
+use crate::codec;
+
+pub(crate) type Magic = [u8; 8];
+
+/// Magic, version, checksum.
+pub(crate) const PREAMBLE_LEN: usize = 8 + 2 + CHECK_LEN;
+/// Kind, length, checksum.
+pub(crate) const HEAD_LEN: usize = 1 + 8 + CHECK_LEN;
+pub(crate) const CHECK_LEN: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FileError {
+    /// The bytes end too soon; more may follow.
+    Short,
+    WrongMagic,
+    Corrupt,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Record<'a> {
+    pub(crate) kind: u8,
+    pub(crate) payload: &'a [u8],
+}
+
+impl Record<'_> {
+    /// The bytes it takes in the file.
+    pub(crate) fn size(&self) -> usize {
+        HEAD_LEN + self.payload.len() + CHECK_LEN
+    }
+}
+
+pub(crate) fn write_preamble(out: &mut Vec<u8>, magic: &Magic, version: u16) {
+    write_checked(out, &[magic, &version.to_le_bytes()]);
+}
+
+pub(crate) fn write_record(out: &mut Vec<u8>, kind: u8, payload: &[&[u8]]) {
+    let len: u64 = payload.iter().map(|part| part.len() as u64).sum();
+    write_checked(out, &[&[kind], &len.to_le_bytes()]);
+    write_checked(out, payload);
+}
+
+/// Returns the version.
+pub(crate) fn read_preamble(bytes: &[u8], magic: &Magic) -> Result<u16, FileError> {
+    if bytes.iter().zip(magic).any(|(found, want)| found != want) {
+        return Err(FileError::WrongMagic);
+    }
+    let preamble = read_checked(bytes, PREAMBLE_LEN - CHECK_LEN)?;
+    Ok(u16::from_le_bytes([preamble[8], preamble[9]]))
+}
+
+/// Returns the kind of the record at the front, and the length of its payload.
+pub(crate) fn read_head(bytes: &[u8]) -> Result<(u8, u64), FileError> {
+    let head = read_checked(bytes, HEAD_LEN - CHECK_LEN)?;
+    let len = head[1..].try_into().map_err(|_| FileError::Corrupt)?;
+    Ok((head[0], u64::from_le_bytes(len)))
+}
+
+pub(crate) fn read_record(bytes: &[u8]) -> Result<Record<'_>, FileError> {
+    let (kind, len) = read_head(bytes)?;
+    let len = usize::try_from(len).map_err(|_| FileError::Short)?;
+    let payload = read_checked(&bytes[HEAD_LEN..], len)?;
+    Ok(Record { kind, payload })
+}
+
+fn check(bytes: &[u8]) -> [u8; CHECK_LEN] {
+    (codec::checksum(bytes) as u32).to_le_bytes()
+}
+
+fn write_checked(out: &mut Vec<u8>, parts: &[&[u8]]) {
+    let start = out.len();
+    for part in parts {
+        out.extend_from_slice(part);
+    }
+    let check = check(&out[start..]);
+    out.extend_from_slice(&check);
+}
+
+fn read_checked(bytes: &[u8], len: usize) -> Result<&[u8], FileError> {
+    let (body, rest) = bytes.split_at_checked(len).ok_or(FileError::Short)?;
+    match rest.first_chunk() {
+        None => Err(FileError::Short),
+        Some(found) if *found == check(body) => Ok(body),
+        Some(_) => Err(FileError::Corrupt),
+    }
+}

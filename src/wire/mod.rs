@@ -1,0 +1,27 @@
+//! Messages and files, and their bytes. `docs/formats.md` is the specification.
+
+pub(crate) mod bytes;
+pub(crate) mod file;
+pub(crate) mod frame;
+pub(crate) mod replay;
+
+use alloc::vec::Vec;
+
+use serde::{Deserialize, Serialize};
+
+use crate::codec;
+use crate::reason::Fault;
+
+/// Appends one of the crate's own types.
+pub(crate) fn put(out: &mut Vec<u8>, value: &impl Serialize) {
+    let result = codec::encode(value, out);
+    debug_assert!(result.is_ok(), "derived types always encode");
+}
+
+/// Reads one of the crate's own types. None is recursive, so they need no depth limit.
+pub(crate) fn get<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Fault> {
+    match postcard::take_from_bytes(bytes) {
+        Ok((value, [])) => Ok(value),
+        _ => Err(Fault::Malformed),
+    }
+}

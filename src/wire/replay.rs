@@ -1,0 +1,117 @@
+//! The records of a replay.
+//!
+//! A replay is one or more segments, one for each room that hosted the match. A segment is a
+//! preamble, a header, any number of batches and keyframes, and an end record.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use serde::{Deserialize, Serialize};
+
+use super::bytes::{put_bytes, put_varint};
+use super::file::{self, Magic};
+use crate::ids::Tick;
+use crate::simulation::Setup;
+
+pub(crate) const MAGIC: Magic = *b"LSREPLAY";
+pub(crate) const VERSION: u16 = 1;
+
+/// A postcard [`Header`].
+pub(crate) const HEADER: u8 = 1;
+/// Varint first tick; byte string of checksums (varint tick, as a distance from the one before it
+/// in this batch, and a `u64`); then frames as byte strings. A relay room agrees on a checksum
+/// after its frame, so that may come in a later batch.
+pub(crate) const BATCH: u8 = 2;
+/// Varint tick, `u64` checksum, then the state. It follows the batch that ends with its tick.
+pub(crate) const KEYFRAME: u8 = 3;
+/// Varint last tick, then one byte: 1 if the match was handed over to another room, else 0.
+pub(crate) const END: u8 = 4;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub(crate) match_id: u64,
+    pub(crate) build_id: String,
+    pub(crate) setup: Setup,
+    pub(crate) command_depth: u32,
+    /// Only ticks that are multiples of this have a checksum, and the last tick.
+    pub(crate) checksum_interval: u32,
+    /// The tick that the segment starts from: 0, or that of the checkpoint.
+    pub(crate) tick: Tick,
+}
+
+/// Writes one segment.
+#[derive(Debug, Default)]
+pub(crate) struct Writer {
+    /// Whole records, ready to be stored.
+    pub(crate) out: Vec<u8>,
+    /// The last tick that a written batch holds.
+    written: Tick,
+    tick: Tick,
+    frames: Vec<u8>,
+    checksums: Vec<u8>,
+    /// The last tick in `checksums`.
+    checked: Tick,
+    scratch: Vec<u8>,
+}
+
+impl Writer {
+    pub(crate) fn new(header: &Header) -> Self {
+        let mut writer = Self {
+            written: header.tick,
+            tick: header.tick,
+            ..Self::default()
+        };
+        super::put(&mut writer.scratch, header);
+        file::write_preamble(&mut writer.out, &MAGIC, VERSION);
+        file::write_record(&mut writer.out, HEADER, &[&writer.scratch]);
+        writer
+    }
+
+    /// The bytes that wait for [`Self::flush`].
+    pub(crate) fn unwritten(&self) -> usize {
+        self.frames.len() + self.checksums.len()
+    }
+
+    pub(crate) fn frame(&mut self, frame: &[u8]) {
+        self.tick += 1;
+        put_bytes(&mut self.frames, frame);
+    }
+
+    /// Ticks must rise from call to call.
+    pub(crate) fn checksum(&mut self, tick: Tick, checksum: u64) {
+        put_varint(&mut self.checksums, tick - self.checked);
+        self.checksums.extend_from_slice(&checksum.to_le_bytes());
+        self.checked = tick;
+    }
+
+    /// Ends the batch.
+    pub(crate) fn flush(&mut self) {
+        if self.unwritten() == 0 {
+            return;
+        }
+        self.scratch.clear();
+        put_varint(&mut self.scratch, self.written + 1);
+        put_bytes(&mut self.scratch, &self.checksums);
+        file::write_record(&mut self.out, BATCH, &[&self.scratch, &self.frames]);
+        self.frames.clear();
+        self.checksums.clear();
+        self.checked = 0;
+        self.written = self.tick;
+    }
+
+    /// Writes the state after the latest frame.
+    pub(crate) fn keyframe(&mut self, checksum: u64, state: &[u8]) {
+        self.at_tick(KEYFRAME, &checksum.to_le_bytes(), state);
+    }
+
+    pub(crate) fn end(&mut self, handed_over: bool) {
+        self.at_tick(END, &[handed_over.into()], &[]);
+    }
+
+    fn at_tick(&mut self, kind: u8, head: &[u8], body: &[u8]) {
+        self.flush();
+        self.scratch.clear();
+        put_varint(&mut self.scratch, self.tick);
+        file::write_record(&mut self.out, kind, &[&self.scratch, head, body]);
+    }
+}
