@@ -8,6 +8,7 @@ extern crate alloc;
 extern crate std;
 
 pub mod codec;
+pub mod diff;
 mod ids;
 mod reason;
 mod runner;
