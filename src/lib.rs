@@ -11,6 +11,7 @@ pub mod codec;
 pub mod diff;
 mod ids;
 mod reason;
+pub mod replay;
 mod runner;
 mod simulation;
 #[cfg(feature = "testkit")]

@@ -8,9 +8,10 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
-use super::bytes::{put_bytes, put_varint};
+use super::bytes::{MAX_TICK, Reader, put_bytes, put_varint};
 use super::file::{self, Magic};
 use crate::ids::Tick;
+use crate::reason::Fault;
 use crate::simulation::Setup;
 
 pub(crate) const MAGIC: Magic = *b"LSREPLAY";
@@ -113,5 +114,100 @@ impl Writer {
         self.scratch.clear();
         put_varint(&mut self.scratch, self.tick);
         file::write_record(&mut self.out, kind, &[&self.scratch, head, body]);
+    }
+}
+
+/// A record's payload, checked as far as it can be without those before it.
+#[derive(Debug)]
+pub(crate) enum Payload<'a> {
+    Header(Header),
+    Batch(Batch<'a>),
+    Keyframe(Keyframe<'a>),
+    End { tick: Tick, handed_over: bool },
+}
+
+impl<'a> Payload<'a> {
+    pub(crate) fn read(record: file::Record<'a>) -> Result<Self, Fault> {
+        let mut reader = Reader(record.payload);
+        Ok(match record.kind {
+            HEADER => Self::Header(Header::read(record.payload)?),
+            BATCH => Self::Batch(Batch::read(reader)?),
+            KEYFRAME => Self::Keyframe(Keyframe {
+                tick: reader.tick()?,
+                checksum: reader.u64()?,
+                state: reader.0,
+            }),
+            END => match (reader.tick()?, reader.0) {
+                (tick, &[flag @ (0 | 1)]) => Self::End {
+                    tick,
+                    handed_over: flag == 1,
+                },
+                _ => return Err(Fault::Malformed),
+            },
+            _ => return Err(Fault::Malformed),
+        })
+    }
+}
+
+impl Header {
+    /// Refuses what no room writes: worlds size and divide by the setup, and the depth is all that
+    /// keeps a recursive command from overflowing the stack.
+    fn read(payload: &[u8]) -> Result<Self, Fault> {
+        let header: Self = super::get(payload)?;
+        let possible = (1..=1000).contains(&header.setup.seats)
+            && (1..=1000).contains(&header.setup.tick_rate)
+            && header.command_depth <= 256
+            && header.tick <= MAX_TICK;
+        possible.then_some(header).ok_or(Fault::Malformed)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Keyframe<'a> {
+    pub(crate) tick: Tick,
+    pub(crate) checksum: u64,
+    pub(crate) state: &'a [u8],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Batch<'a> {
+    /// The tick before its first frame.
+    pub(crate) after: Tick,
+    /// The tick of its last frame, or `after` if it has none.
+    pub(crate) last: Tick,
+    /// Byte strings, one for each tick.
+    pub(crate) frames: &'a [u8],
+    checksums: &'a [u8],
+}
+
+impl<'a> Batch<'a> {
+    fn read(mut reader: Reader<'a>) -> Result<Self, Fault> {
+        let after = reader.tick()?.checked_sub(1).ok_or(Fault::Malformed)?;
+        let mut batch = Self {
+            after,
+            last: after,
+            checksums: reader.bytes()?,
+            frames: reader.0,
+        };
+        while !reader.is_empty() {
+            reader.bytes()?;
+            batch.last += 1;
+        }
+        batch.each_checksum(|_, _| {})?;
+        Ok(batch)
+    }
+
+    /// Shows each tick and its checksum to `visit`, in order.
+    pub(crate) fn each_checksum(&self, mut visit: impl FnMut(Tick, u64)) -> Result<(), Fault> {
+        let mut reader = Reader(self.checksums);
+        let mut tick = 0;
+        while !reader.is_empty() {
+            tick += reader.tick()?;
+            if tick > self.last {
+                return Err(Fault::Malformed);
+            }
+            visit(tick, reader.u64()?);
+        }
+        Ok(())
     }
 }
