@@ -111,6 +111,21 @@ fn a_keyframe_is_verified_in_passing_and_on_loading() {
     assert!(matches!(player.seek(1), Err(Error::World(_))));
     assert!(matches!(player.step(), Err(Error::World(_))));
     seek(&mut player, 0);
+    // A seek to where the world is loads nothing.
+    assert_eq!(player.step(), Ok(Some(1)));
+    seek(&mut player, 1);
+}
+
+#[test]
+fn an_abandoned_seek_starts_afresh_once_the_world_has_moved() {
+    let file = whole(33);
+    let mut player = open_fed(&file, file.len());
+    seek(&mut player, 21);
+    player.reader_mut().source_mut().put(0, &[]);
+    assert!(matches!(player.seek(27), Err(Error::Pending { .. })));
+    player.reader_mut().source_mut().put(0, &file);
+    while player.step().unwrap().unwrap() < 28 {}
+    assert_eq!(seek(&mut player, 27), 7);
 }
 
 #[test]
