@@ -25,6 +25,8 @@ mod show;
 mod tape;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "testkit")]
+pub(crate) mod unordered;
 
 use alloc::string::String;
 use alloc::vec::Vec;

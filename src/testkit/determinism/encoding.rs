@@ -1,0 +1,51 @@
+//! Commands survive encoding.
+
+use alloc::format;
+use alloc::vec::Vec;
+use core::fmt::Debug;
+
+use super::failure::{Causes, Checked, Failure};
+use super::script::{self, Event, Script};
+use super::subject::{COMMAND_DEPTH, Subject};
+use crate::codec;
+use crate::simulation::Simulation;
+
+pub(super) const NAME: &str = "commands survive encoding";
+
+pub(super) const CAUSES: Causes = &[
+    "a field is marked `#[serde(skip)]`",
+    "`Serialize` and `Deserialize` are written by hand, and disagree",
+    "serde's `untagged`, `tag`, `flatten` or `skip_serializing_if`, which the codec can't read",
+];
+
+pub(super) fn check<S: Simulation<Command: Debug>>(
+    subject: &Subject<'_, S>,
+    script: &Script<S::Command>,
+) -> Checked {
+    for (tick, event) in script.timeline() {
+        let Event::Command(_, sent) = event else {
+            continue;
+        };
+        subject.tick.set(tick);
+        let bytes = script::encode(tick, &*sent)?;
+        let what = match codec::decode_bounded::<S::Command>(&bytes, COMMAND_DEPTH) {
+            Ok(received) if look_alike(&sent, &received) => continue,
+            Ok(received) => format!("{sent:?} arrives as {received:?}"),
+            Err(error) => format!("{sent:?} can't be decoded: {error}"),
+        };
+        return Err(Failure::new(tick, what, CAUSES));
+    }
+    Ok(())
+}
+
+/// `Debug` shows what serde skips, and asks for no `PartialEq`, which a NaN would fail. The lines
+/// are sorted because a hash set prints in any order.
+fn look_alike(left: &impl Debug, right: &impl Debug) -> bool {
+    fn sorted(text: &str) -> Vec<&str> {
+        let mut lines: Vec<_> = text.lines().collect();
+        lines.sort_unstable();
+        lines
+    }
+    format!("{left:?}") == format!("{right:?}")
+        || sorted(&format!("{left:#?}")) == sorted(&format!("{right:#?}"))
+}
