@@ -1,6 +1,6 @@
 //! Worlds with one planted bug each.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
@@ -268,6 +268,33 @@ fn a_cache_that_load_does_not_reset() {
         .says("\n  gold: ")
         .says("doesn't reset a cache")
         .shrinks_to(&["gives 50"]);
+}
+
+#[test]
+fn a_load_that_adds_instead_of_replacing() {
+    /// Only a world that is ahead has cells which the state lacks.
+    #[derive(Default, Serialize)]
+    struct World {
+        explored: BTreeSet<u8>,
+    }
+    impl Simulation for World {
+        type Command = u8;
+        fn step(&mut self, frame: &Frame<'_, u8>) {
+            self.explored.extend(big(frame));
+        }
+        fn load(&mut self, bytes: &[u8]) -> Result<(), StateError> {
+            self.explored.extend(bytes);
+            Ok(())
+        }
+        fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError> {
+            out.extend(&self.explored);
+            Ok(())
+        }
+    }
+    report::<World>()
+        .blames(USED)
+        .says("had reached tick 60 and loaded the state of tick 0")
+        .says("explored[0]: (absent) != 50");
 }
 
 #[test]
