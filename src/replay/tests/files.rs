@@ -45,6 +45,52 @@ fn each_wrong_file_has_its_own_error() {
     assert_eq!(play(&trailing), Err(Error::Corrupt { offset }));
 }
 
+/// Two segments, and where each record ends, with the last tick that it holds.
+fn handed_over() -> (Vec<u8>, Vec<(usize, Tick)>) {
+    let segments = [
+        with_world(&header(0), 13, Some(Ending::HandedOver)),
+        with_world(&header(13), 23, Some(Ending::Ended)),
+    ];
+    let bytes = segments.concat();
+    let (mut end, mut tick) = (0, 0);
+    let mut ends = alloc::vec![(end, tick)];
+    while end < bytes.len() {
+        let found = file::read_record(&bytes[end..]).ok();
+        if let Some(Ok(wire::Payload::Batch(batch))) = found.map(wire::Payload::read) {
+            tick = batch.last;
+        }
+        end += found.map_or(PREAMBLE_LEN, |found| found.size());
+        ends.push((end, tick));
+    }
+    (bytes, ends)
+}
+
+#[test]
+fn a_cut_or_a_flip_at_any_byte_spares_the_records_before_it() {
+    let (bytes, ends) = handed_over();
+    let handover = with_world(&header(0), 13, Some(Ending::HandedOver)).len();
+    let outcome = |file: &[u8]| match open(file) {
+        Ok(mut player) => (player.play_to_end(), player.tick()),
+        Err(error) => (Err(error), 0),
+    };
+    for at in 0..bytes.len() {
+        let &(offset, tick) = ends.iter().rfind(|&&(end, _)| end <= at).unwrap();
+        let offset = offset as u64;
+        let expected = match at {
+            0 => Err(Error::Empty),
+            _ if at == handover => Ok(Ending::HandedOver),
+            _ => Err(Error::Cut { tick, offset }),
+        };
+        assert_eq!(outcome(&bytes[..at]), (expected, tick), "cut at {at}");
+        for mask in 1..=255 {
+            let mut flipped = bytes.clone();
+            flipped[at] ^= mask;
+            let expected = (Err(Error::Corrupt { offset }), tick);
+            assert_eq!(outcome(&flipped), expected, "{mask:#x} at {at}");
+        }
+    }
+}
+
 #[test]
 fn continuous_segments_play_as_one() {
     for ending in [Some(Ending::HandedOver), None] {
