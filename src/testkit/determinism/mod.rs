@@ -38,7 +38,6 @@ use subject::{Fields, Subject};
 /// 2. The same frames give the same checksums.
 /// 3. A loaded world carries on identically, whether it was fresh or used.
 /// 4. The checksum covers the saved state.
-/// 5. A match over a faulty network ends with equal worlds.
 ///
 /// ```
 /// # use lockstep_room::{Frame, Simulation, StateError, codec};
