@@ -1,9 +1,14 @@
 //! Messages and files, and their bytes. `docs/formats.md` is the specification.
 
 pub(crate) mod bytes;
+pub(crate) mod control;
+pub(crate) mod datagrams;
 pub(crate) mod file;
 pub(crate) mod frame;
+pub(crate) mod frames;
+pub(crate) mod input;
 pub(crate) mod replay;
+pub(crate) mod transfer;
 
 use alloc::vec::Vec;
 
@@ -11,6 +16,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::codec;
 use crate::reason::Fault;
+
+/// A reliable message takes no more frames or commands once it is this long.
+pub(crate) const BATCH: usize = 16 << 10;
 
 /// Appends one of the crate's own types.
 pub(crate) fn put(out: &mut Vec<u8>, value: &impl Serialize) {

@@ -1,0 +1,136 @@
+//! What a client tells its game.
+
+use core::fmt;
+
+use crate::ids::{ConnId, Seat, Tick};
+use crate::io::{Transmit, Wait};
+use crate::reason::{CommandError, Reason};
+use crate::simulation::StateError;
+
+/// The game's next duty to its client. It is exhaustive on purpose: none may be skipped.
+#[derive(Debug)]
+#[must_use = "each output is a duty"]
+pub enum ClientOutput<'a> {
+    /// Open a connection to the room. Answer, now or later, with
+    /// [`Message::connected`](crate::Message::connected) or
+    /// [`Message::disconnected`](crate::Message::disconnected) for this id. The client asks again,
+    /// with back-off, whenever it needs to.
+    Connect(ConnId),
+    /// Send these bytes.
+    Send(Transmit<'a>),
+    /// Close this connection, or stop opening it. The client has forgotten it.
+    Close(ConnId),
+    /// Something happened, for the game to show or log.
+    Event(ClientEvent),
+    /// Nothing is left to do. Poll again at the deadline, or after the next message or command.
+    Wait(Wait),
+    /// The client will do nothing more. [`Client::status`](crate::Client::status) says why.
+    Finished,
+}
+
+/// Something that happened to a client. Its `Display` is a line for a log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ClientEvent {
+    /// The room let the client in, for the first time or again.
+    Welcomed {
+        /// Its seat, or `None` for a spectator.
+        seat: Option<Seat>,
+        /// Whether a snapshot follows, and not just frames.
+        snapshot: bool,
+    },
+    /// The connection closed or could not be opened, and the client will try again.
+    Disconnected {
+        /// Why.
+        reason: Reason,
+    },
+    /// The world was replaced. Anything that the game derived from it is out of date.
+    SnapshotLoaded {
+        /// The world's tick now, which may be earlier than before.
+        tick: Tick,
+    },
+    /// A snapshot would not load, or had the wrong checksum. The room sends another.
+    SnapshotRejected {
+        /// What was wrong.
+        error: StateError,
+    },
+    /// A new input delay was announced. A later announcement cancels it if it is not yet in force.
+    DelayAnnounced {
+        /// The delay, in ticks.
+        delay: u32,
+        /// The tick at which it takes effect.
+        at: Tick,
+    },
+    /// The match was paused or resumed, or its speed changed.
+    PaceChanged {
+        /// Whether it is paused.
+        paused: bool,
+        /// The speed, in percent of the tick rate.
+        speed: u32,
+    },
+    /// The room refused one command.
+    CommandRefused {
+        /// Why.
+        error: CommandError,
+    },
+    /// Commands that `submit` took are not known to have run, and will not be sent again: the
+    /// client is finishing, or the room went back to a checkpoint from before them.
+    CommandsLost {
+        /// How many.
+        count: u64,
+    },
+    /// The world has diverged. The room's policy decides what follows.
+    Desync {
+        /// The first tick that is known to be wrong.
+        tick: Tick,
+        /// The true checksum.
+        expected: u64,
+        /// This client's.
+        actual: u64,
+    },
+    /// The players disagree, and the room can't tell who is right.
+    Undecided {
+        /// The first such tick.
+        tick: Tick,
+    },
+    /// The world has stepped the last frame of the match.
+    Ended {
+        /// The last tick.
+        tick: Tick,
+    },
+    /// The client has stopped for good. It is the last event.
+    Closed {
+        /// Why.
+        reason: Reason,
+    },
+}
+
+impl fmt::Display for ClientEvent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Welcomed { seat, snapshot } => {
+                match seat {
+                    Some(seat) => write!(f, "welcomed to {seat}")?,
+                    None => f.write_str("welcomed as a spectator")?,
+                }
+                f.write_str(if *snapshot { "; a snapshot follows" } else { "" })
+            }
+            Self::Disconnected { reason } => write!(f, "disconnected, and trying again: {reason}"),
+            Self::SnapshotLoaded { tick } => write!(f, "loaded the snapshot of tick {tick}"),
+            Self::SnapshotRejected { error } => write!(f, "rejected a snapshot: {error}"),
+            Self::DelayAnnounced { delay, at } => {
+                write!(f, "input delay will be {delay} from tick {at}")
+            }
+            Self::PaceChanged { paused: true, .. } => f.write_str("paused"),
+            Self::PaceChanged { speed, .. } => write!(f, "running at {speed}% speed"),
+            Self::CommandRefused { error } => write!(f, "a command was refused: {error}"),
+            Self::CommandsLost { count } => write!(f, "commands lost: {count}"),
+            Self::Desync { tick, expected, actual } => {
+                write!(f, "diverged at tick {tick}: {actual:016x}, not {expected:016x}")
+            }
+            Self::Undecided { tick } => write!(f, "the players disagree from tick {tick}"),
+            Self::Ended { tick } => write!(f, "the match ended at tick {tick}"),
+            Self::Closed { reason } => write!(f, "closed: {reason}"),
+        }
+    }
+}

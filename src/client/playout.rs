@@ -1,0 +1,177 @@
+//! When each frame is stepped.
+//!
+//! Frame `k` is due at `k × interval + offset`. The offset follows the earliest that frames have
+//! lately arrived, which also follows a drifting clock, plus as much as they have lately been late.
+//! Times here are signed nanoseconds.
+
+use core::time::Duration;
+
+use super::ClientConfig;
+use crate::ids::Tick;
+
+/// The earliest arrival is taken over two windows of this length.
+const WINDOW: i64 = 1_000_000_000;
+/// Each frame forgets this fraction of the lateness: half of it in six seconds, at 30 Hz.
+const JITTER_DECAY: i64 = 256;
+/// Keeps every sum far from overflow: some thirty years.
+const LIMIT: i64 = 1 << 60;
+
+#[derive(Debug)]
+pub(super) struct Playout {
+    even: bool,
+    max_jitter: i64,
+    interval: i64,
+    /// Ticks count from here. Those up to it were old when they were sent, and show nothing.
+    anchor: Tick,
+    timing: Option<Timing>,
+    jitter: i64,
+    /// When the last step was made, and when it is shown as made.
+    last_step: Option<(i64, i64)>,
+    /// How long this end has overslept since the last step.
+    overslept: i64,
+    pub(super) network_stalls: u64,
+    pub(super) cpu_stalls: u64,
+}
+
+#[derive(Debug)]
+struct Timing {
+    offset: i64,
+    /// The least offset that a frame came at, in the last window and in this one.
+    earliest: [i64; 2],
+    window_end: i64,
+}
+
+#[inline]
+fn nanos(time: Duration) -> i64 {
+    time.as_nanos().min(LIMIT as u128) as i64
+}
+
+#[inline]
+fn duration(nanos: i64) -> Duration {
+    Duration::from_nanos(nanos.max(0) as u64)
+}
+
+impl Playout {
+    pub(super) fn new(config: &ClientConfig) -> Self {
+        Self {
+            even: config.even_pace,
+            max_jitter: nanos(config.max_jitter_buffer),
+            interval: 1,
+            anchor: 0,
+            timing: None,
+            jitter: 0,
+            last_step: None,
+            overslept: 0,
+            network_stalls: 0,
+            cpu_stalls: 0,
+        }
+    }
+
+    /// Starts afresh with the frames after `anchor`. What is known of the link's jitter stays.
+    pub(super) fn restart(&mut self, anchor: Tick, interval: Duration) {
+        self.anchor = anchor;
+        self.interval = nanos(interval).max(1);
+        self.timing = None;
+        self.last_step = None;
+    }
+
+    #[inline]
+    pub(super) fn interval(&self) -> Duration {
+        duration(self.interval)
+    }
+
+    pub(super) fn buffer(&self) -> Duration {
+        duration(if self.even { self.margin() } else { 0 })
+    }
+
+    /// The frames after `before`, up to `newest`, have just arrived.
+    #[inline]
+    pub(super) fn note_arrival(&mut self, before: Tick, newest: Tick, now: Duration) {
+        if !self.even || newest <= self.anchor {
+            return;
+        }
+        let now = nanos(now);
+        let best = now - self.ideal(newest);
+        let worst = now - self.ideal(before.max(self.anchor) + 1);
+        let (margin, interval) = (self.margin(), self.interval);
+        let timing = self.timing.get_or_insert(Timing {
+            offset: best + margin,
+            earliest: [best; 2],
+            window_end: now,
+        });
+        if now >= timing.window_end {
+            timing.earliest = [timing.earliest[1], best];
+            timing.window_end = now + WINDOW.max(8 * interval);
+        }
+        timing.earliest[1] = timing.earliest[1].min(best);
+        let earliest = timing.earliest[0].min(timing.earliest[1]);
+        // No frame comes sooner than that, so this jump can't be seen.
+        timing.offset = timing.offset.max(earliest);
+        let decayed = self.jitter - self.jitter / JITTER_DECAY;
+        self.jitter = decayed.max((worst - earliest).min(self.max_jitter));
+    }
+
+    /// How long until a frame that has arrived may be stepped.
+    #[inline]
+    pub(super) fn time_until(&self, tick: Tick, now: Duration) -> Duration {
+        duration(self.due(tick).map_or(0, |due| due - nanos(now)))
+    }
+
+    /// How long until the lack of a frame becomes a stall. Waking then shows whose fault it is.
+    #[inline]
+    pub(super) fn time_until_stall(&self, now: Duration) -> Option<Duration> {
+        let left = self.last_step?.0 + self.interval * 3 / 2 - nanos(now);
+        (left > 0).then(|| duration(left))
+    }
+
+    #[inline]
+    pub(super) fn note_overslept(&mut self, time: Duration) {
+        self.overslept = (self.overslept + nanos(time)).min(LIMIT);
+    }
+
+    #[inline]
+    pub(super) fn note_step(&mut self, tick: Tick, now: Duration) {
+        let now = nanos(now);
+        let overslept = core::mem::take(&mut self.overslept);
+        if let Some((last, _)) = self.last_step
+            && now - last > 2 * self.interval
+        {
+            match overslept >= self.interval / 2 {
+                true => self.cpu_stalls += 1,
+                false => self.network_stalls += 1,
+            }
+        }
+        // A game that polls once a drawn frame still gets even motion.
+        let shown = self.due(tick).filter(|due| now - due < self.interval).unwrap_or(now);
+        self.last_step = (tick > self.anchor).then_some((now, shown));
+
+        let margin = self.margin();
+        if let Some(timing) = self.timing.as_mut().filter(|_| tick > self.anchor) {
+            let error = timing.earliest[0].min(timing.earliest[1]) + margin - timing.offset;
+            // Too little to see, unless there is much time to make up.
+            let (slower, faster) = (self.interval / 16, self.interval / 32 - error.min(0) / 16);
+            timing.offset += error.clamp(-faster, slower);
+        }
+    }
+
+    /// How far `now` is from the last step to the next, from 0 to 1.
+    pub(super) fn fraction(&self, now: Duration) -> f32 {
+        let since = self.last_step.map_or(self.interval, |(_, shown)| nanos(now) - shown);
+        (since as f32 / self.interval as f32).clamp(0.0, 1.0)
+    }
+
+    #[inline]
+    fn margin(&self) -> i64 {
+        self.jitter + (self.interval / 8).min(self.max_jitter / 16)
+    }
+
+    #[inline]
+    fn ideal(&self, tick: Tick) -> i64 {
+        (tick as i64 - self.anchor as i64).saturating_mul(self.interval).clamp(-LIMIT, LIMIT)
+    }
+
+    #[inline]
+    fn due(&self, tick: Tick) -> Option<i64> {
+        Some(self.ideal(tick) + self.timing.as_ref()?.offset)
+    }
+}

@@ -1,0 +1,99 @@
+//! Figures for the game to show.
+
+use core::time::Duration;
+
+use super::Client;
+use crate::reason::Reason;
+use crate::simulation::Simulation;
+
+/// What a client is doing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ClientStatus {
+    /// It is trying to reach the room.
+    Connecting,
+    /// It waits for a snapshot, or is receiving one.
+    Loading {
+        /// The bytes that have come.
+        received: usize,
+        /// The snapshot's size; 0 until that is known.
+        total: usize,
+    },
+    /// It is in the room, and no frame has come yet.
+    Lobby,
+    /// Frames are flowing.
+    Playing,
+    /// The host has paused the match.
+    Paused,
+    /// It has stopped for good.
+    Closed(Reason),
+}
+
+/// A client's figures. Counts are totals since it was made.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ClientStats {
+    /// The round-trip time, as the room measures it for a player.
+    pub rtt: Option<Duration>,
+    /// The input delay in force, in ticks.
+    pub delay: u32,
+    /// The checksum of the last checked tick.
+    pub checksum: Option<u64>,
+    /// How much latency the jitter buffer aims to add.
+    pub jitter_buffer: Duration,
+    /// Frames that have arrived and are not yet stepped. It keeps growing on a CPU that is too slow.
+    pub buffered_frames: usize,
+    /// Commands that were submitted and have not yet been seen to run.
+    pub waiting_commands: usize,
+    /// Times that over two tick intervals passed without a step, because no frame had come.
+    pub network_stalls: u64,
+    /// Times that they did because the client was polled late, or stepping took that long.
+    pub cpu_stalls: u64,
+    /// Snapshots loaded.
+    pub snapshots: u64,
+    /// Bytes given out to send.
+    pub bytes_sent: u64,
+    /// Bytes handled.
+    pub bytes_received: u64,
+}
+
+impl<S: Simulation> Client<S> {
+    /// What the client is doing.
+    #[must_use]
+    pub fn status(&self) -> ClientStatus {
+        if let (true, Some(reason)) = (self.finished, &self.outcome) {
+            return ClientStatus::Closed(reason.clone());
+        }
+        let Some(session) = self.session.as_ref().filter(|session| session.welcomed) else {
+            return match self.outcome {
+                Some(_) => ClientStatus::Playing,
+                None => ClientStatus::Connecting,
+            };
+        };
+        match &session.download {
+            Some(download) => ClientStatus::Loading {
+                received: download.chunks.received(),
+                total: download.chunks.len(),
+            },
+            None if !session.streaming => ClientStatus::Loading { received: 0, total: 0 },
+            None if self.pace.paused => ClientStatus::Paused,
+            None if self.newest == 0 => ClientStatus::Lobby,
+            None => ClientStatus::Playing,
+        }
+    }
+
+    /// The client's figures.
+    #[must_use]
+    pub fn stats(&self) -> ClientStats {
+        ClientStats {
+            delay: self.standing.delay,
+            jitter_buffer: self.playout.buffer(),
+            buffered_frames: self.frames.len(),
+            waiting_commands: self.pending.len(),
+            network_stalls: self.playout.network_stalls,
+            cpu_stalls: self.playout.cpu_stalls,
+            bytes_sent: self.outbox.bytes_sent,
+            ..self.totals.clone()
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Gets acknowledgements, checksums and commands to the room, by whichever lane will carry them.
+
+use alloc::collections::VecDeque;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::ClientEvent;
+use super::pending::Pending;
+use crate::ids::{ConnId, Tick};
+use crate::outbox::Outbox;
+use crate::wire::BATCH;
+use crate::wire::control::Limits;
+use crate::wire::datagrams::Datagrams;
+use crate::wire::input::{InputWriter, MAX_CHECKSUMS};
+
+/// A checksum waits no longer than this for an acknowledgement to travel with.
+const LONGEST_HOLD: Duration = Duration::from_millis(100);
+
+/// What one sending goes by.
+pub(super) struct Round<'a> {
+    pub(super) conn: ConnId,
+    pub(super) ack: Tick,
+    pub(super) now: Duration,
+    pub(super) tick_interval: Duration,
+    pub(super) limits: &'a Limits,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Uplink {
+    pub(super) datagrams: Datagrams,
+    /// Once datagrams may have been sent, commands carry their numbers.
+    numbered: bool,
+    /// Those that the room is not known to have.
+    checksums: VecDeque<(Tick, u64)>,
+    /// How many of them have gone reliably.
+    checksums_assured: usize,
+    last_ack: Tick,
+    /// When something is sent even if nothing is new.
+    pub(super) next_due: Duration,
+    /// The next sending is at once, and reliable.
+    urgent: bool,
+}
+
+impl Uplink {
+    pub(super) fn set_datagram_size(&mut self, size: usize) {
+        self.datagrams.size = size.min(BATCH);
+        self.numbered = true;
+    }
+
+    #[inline]
+    pub(super) fn push_checksum(&mut self, tick: Tick, checksum: u64, now: Duration) {
+        self.checksums.push_back((tick, checksum));
+        self.next_due = self.next_due.min(now + LONGEST_HOLD);
+    }
+
+    /// Forgets the checksums before `tick`: the room has them, or wants them no more.
+    #[inline]
+    pub(super) fn drop_checksums_before(&mut self, tick: Tick) {
+        while self.checksums.front().is_some_and(|check| check.0 < tick) {
+            self.checksums.pop_front();
+            self.checksums_assured = self.checksums_assured.saturating_sub(1);
+        }
+    }
+
+    pub(super) fn hurry(&mut self) {
+        self.urgent = true;
+    }
+
+    #[inline]
+    pub(super) fn is_due(&self, ack: Tick, now: Duration) -> bool {
+        self.urgent || ack != self.last_ack || now >= self.next_due
+    }
+
+    #[inline]
+    pub(super) fn send(&mut self, round: &Round<'_>, pending: &mut Pending, outbox: &mut Outbox<ClientEvent>) {
+        let urgent = core::mem::take(&mut self.urgent);
+        self.last_ack = round.ack;
+        self.next_due = round.now + round.limits.heartbeat();
+        if !urgent && self.datagrams.is_trusted(round.now) && self.send_datagram(round, pending, outbox) {
+            if self.checksums.len() > self.checksums_assured || !pending.unassured().is_empty() {
+                self.next_due = self.next_due.min(round.now + round.tick_interval * 3 / 2);
+            }
+            return;
+        }
+        self.send_reliably(round, pending, outbox);
+        if self.numbered {
+            // An empty datagram shows when the path works.
+            outbox.datagram(round.conn, self.datagrams.size, |out| _ = self.begin(round, out));
+        }
+    }
+
+    /// Sends all that the room is not known to have, if it fits. Anything less could overtake the
+    /// rest and leave a gap.
+    fn send_datagram(&self, round: &Round<'_>, pending: &Pending, outbox: &mut Outbox<ClientEvent>) -> bool {
+        let size = self.datagrams.size;
+        let numbers = pending.unaccepted();
+        let commands = numbers.clone().filter_map(|number| pending.get(number));
+        let too_long = |sum: usize, (_, bytes): (Tick, &[u8])| Some(sum + bytes.len() + 2).filter(|&sum| sum <= size);
+        if self.run_len(0, round.limits) < self.checksums.len() || commands.clone().try_fold(0, too_long).is_none() {
+            return false;
+        }
+        let write = |out: &mut Vec<u8>| {
+            let mut input = self.begin(round, out);
+            self.checksums.iter().for_each(|&(tick, sum)| input.checksum(tick, sum));
+            if !numbers.is_empty() {
+                input.number_commands(numbers.start);
+            }
+            commands.for_each(|(target, bytes)| input.command(target, bytes));
+        };
+        outbox.datagram(round.conn, size, write) > 0
+    }
+
+    #[inline]
+    fn send_reliably(&mut self, round: &Round<'_>, pending: &mut Pending, outbox: &mut Outbox<ClientEvent>) {
+        loop {
+            let run = self.checksums_assured..self.checksums_assured + self.run_len(self.checksums_assured, round.limits);
+            outbox.reliable(round.conn, |out| {
+                let mut input = self.begin(round, out);
+                for index in run.clone() {
+                    let (tick, sum) = self.checksums[index];
+                    input.checksum(tick, sum);
+                }
+                let numbers = pending.unassured();
+                if self.numbered && !numbers.is_empty() {
+                    input.number_commands(numbers.start);
+                }
+                for number in numbers {
+                    let Some((target, bytes)) = pending.get(number).filter(|_| input.len() < BATCH) else {
+                        break;
+                    };
+                    input.command(target, bytes);
+                    pending.note_sent_reliably(number);
+                }
+            });
+            self.checksums_assured = run.end;
+            if run.end == self.checksums.len() && pending.unassured().is_empty() {
+                break;
+            }
+        }
+        // Later datagrams repeat the latest, so that they can't overtake them.
+        let kept = if self.numbered { MAX_CHECKSUMS } else { 0 };
+        while self.checksums.len() > kept {
+            self.checksums.pop_front();
+        }
+        self.checksums_assured = self.checksums.len();
+    }
+
+    #[inline]
+    fn begin<'a>(&self, round: &Round<'_>, out: &'a mut Vec<u8>) -> InputWriter<'a> {
+        InputWriter::new(out, round.ack, self.datagrams.hears(round.now))
+    }
+
+    /// How many checksums from `start` on one message can carry: it names only the first tick.
+    #[inline]
+    fn run_len(&self, start: usize, limits: &Limits) -> usize {
+        let end = self.checksums.len().min(start + MAX_CHECKSUMS);
+        let follows = |index: usize| self.checksums[index].0 == limits.next_checked(self.checksums[index - 1].0);
+        (start + 1..end).find(|&index| !follows(index)).unwrap_or(end) - start
+    }
+}

@@ -1,0 +1,189 @@
+//! Every setting, and what it means.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::DesyncPolicy;
+use crate::ids::Ticket;
+use crate::room::parts::DelayPolicy;
+
+/// Declares the builder with one optional field, and one method that sets it, for each setting.
+macro_rules! settings {
+    ($($(#[$doc:meta])+ $name:ident: $type:ty,)+) => {
+        /// Collects the settings of a [`RoomConfig`](crate::RoomConfig).
+        ///
+        /// Defaults in ticks are for 30 Hz. At another rate they cover the same time.
+        #[derive(Clone, Debug)]
+        #[must_use = "settings do nothing until they are built"]
+        pub struct RoomConfigBuilder {
+            pub(super) match_id: u64,
+            pub(super) build_id: String,
+            pub(super) setup_data: Vec<u8>,
+            pub(super) tickets: Vec<Ticket>,
+            pub(super) spectator_tickets: Vec<Ticket>,
+            $(pub(super) $name: Option<$type>,)+
+        }
+
+        impl RoomConfigBuilder {
+            pub(super) fn new(match_id: u64) -> Self {
+                Self {
+                    match_id,
+                    build_id: String::new(),
+                    setup_data: Vec::new(),
+                    tickets: Vec::new(),
+                    spectator_tickets: Vec::new(),
+                    $($name: None,)+
+                }
+            }
+
+            $(
+                $(#[$doc])+
+                pub fn $name(mut self, $name: $type) -> Self {
+                    self.$name = Some($name);
+                    self
+                }
+            )+
+        }
+    };
+}
+
+impl RoomConfigBuilder {
+    /// The game's own version, up to 128 bytes. Clients, replays and checkpoints must have the
+    /// same. Change it whenever the simulation changes. Default empty.
+    pub fn build_id(mut self, build_id: impl Into<String>) -> Self {
+        self.build_id = build_id.into();
+        self
+    }
+
+    /// Bytes for [`Setup::data`](crate::Setup::data), up to 1 MiB. Default empty.
+    pub fn setup_data(mut self, data: impl Into<Vec<u8>>) -> Self {
+        self.setup_data = data.into();
+        self
+    }
+
+    /// Reserves the seats, in order, for these tickets, and closes the room to others.
+    pub fn tickets(mut self, tickets: impl IntoIterator<Item = Ticket>) -> Self {
+        self.tickets = tickets.into_iter().collect();
+        self
+    }
+
+    /// The tickets that may watch a closed room.
+    pub fn spectator_tickets(mut self, tickets: impl IntoIterator<Item = Ticket>) -> Self {
+        self.spectator_tickets = tickets.into_iter().collect();
+        self
+    }
+}
+
+settings! {
+    /// From 1 to 1,000. Default: one for each of the [`tickets`](Self::tickets), or 2 without.
+    seats: u16,
+    /// Ticks per second, from 1 to 1,000. Default 30.
+    tick_rate: u32,
+    /// The worlds' seed. Default: the match id.
+    seed: u64,
+    /// Whether an unknown ticket may take a free seat or spectator place. Default: only if no
+    /// [`tickets`](Self::tickets) are given.
+    open: bool,
+    /// Whether the match starts by itself once every seat is filled. Default true.
+    auto_start: bool,
+    /// Whether a newcomer may take a free seat after the start. Such a match also runs on when
+    /// everyone has left. Default false.
+    late_join: bool,
+    /// How many may watch at once, up to 100,000. Default: one for each of the
+    /// [`spectator_tickets`](Self::spectator_tickets).
+    spectators: usize,
+    /// How far behind the match spectators are held, in game time, up to 30 minutes. The frames
+    /// of this and one keyframe interval must fit in [`history_bytes`](Self::history_bytes).
+    /// Default zero.
+    spectator_delay: Duration,
+
+    /// How the input delay follows the round-trip time. Default [`DelayPolicy::Steady`].
+    delay_policy: DelayPolicy,
+    /// Gives each player an input delay of its own, so that a distant one costs the others
+    /// nothing. Default false: all share that of the slowest.
+    per_player_delay: bool,
+    /// The smallest input delay. Default 2 ticks.
+    min_delay: u32,
+    /// The largest input delay. Default 15 ticks.
+    max_delay: u32,
+    /// The input delay before anything is measured. Default 3 ticks.
+    start_delay: u32,
+    /// Ticks between checks of the input delay. Default 20.
+    delay_check_interval: u32,
+
+    /// Ticks between checksums. Default 1, at any rate.
+    checksum_interval: u32,
+    /// How many checked ticks are kept for late reports. Default 100.
+    checksum_slots: u32,
+    /// How long a checksum may take to arrive. Default 2 s.
+    checksum_timeout: Duration,
+    /// What happens to a diverged player. Default [`DesyncPolicy::Repair`].
+    desync_policy: DesyncPolicy,
+    /// Fetches the diverged state and the right one before the policy acts, for
+    /// [`Event::Diagnosis`](crate::Event::Diagnosis). Default false.
+    diagnose: bool,
+    /// How many repairs a player gets within [`repair_span`](Self::repair_span). The next desync
+    /// removes it. Default 3.
+    max_repairs: u32,
+    /// See [`max_repairs`](Self::max_repairs). Default 60 s.
+    repair_span: Duration,
+
+    /// How long a dropped player's seat is held. Default 30 s.
+    limbo: Duration,
+    /// How long a peer may be silent, or a snapshot stand still, before it counts as dropped. At
+    /// least 1 s. Default 10 s.
+    silence_timeout: Duration,
+    /// How long a new connection has to say hello. Default 10 s.
+    hello_timeout: Duration,
+    /// How many connections may wait to say hello, beyond one for each seat and spectator place.
+    /// Past it the oldest is closed. Default 64.
+    spare_connections: usize,
+    /// How long after the first poll [`Event::StillWaiting`](crate::Event::StillWaiting) names
+    /// those who are missing. Default 30 s.
+    lobby_patience: Duration,
+    /// How long the room waits for the last checksums when the match ends. Default 5 s.
+    closing_timeout: Duration,
+    /// How far behind its clock the room may fall and still seal every tick. Past it, it skips
+    /// the lost time. Default 5 s.
+    max_lag: Duration,
+
+    /// How many frames are kept. Default 200.
+    history_frames: u32,
+    /// How many bytes of frames are kept. Default 8 MiB.
+    history_bytes: usize,
+    /// How far behind a returning player may be and still get frames, not a snapshot. Default
+    /// 100 ticks.
+    resync_frames: u32,
+    /// The largest saved world, up to 1 GiB. Default 64 MiB.
+    max_snapshot_bytes: usize,
+    /// The slowest that a snapshot may travel, in bytes per second. Default 4 KiB/s.
+    min_transfer_rate: u32,
+    /// How many bytes of frames one connection may leave unacknowledged before the room stops
+    /// sending more. Default 256 KiB.
+    max_unacked_bytes: usize,
+
+    /// The largest encoded command, up to 16 MiB. Default 16 KiB.
+    max_command_bytes: usize,
+    /// How deep a command may nest, up to 256. Default 64.
+    max_command_depth: u32,
+    /// Each player's budget per second of game time, counting 4 more bytes for each command. What
+    /// is over it waits for later ticks. Default 32 KiB/s.
+    command_bytes_per_second: usize,
+    /// How many bytes of commands each player may have waiting. Default 256 KiB.
+    max_waiting_bytes: usize,
+    /// How far ahead a command may be aimed. Default 256 ticks.
+    max_ticks_ahead: u32,
+
+    /// Whether the room gives out a replay, as [`Output::Record`](crate::Output::Record).
+    /// Default false.
+    record: bool,
+    /// Game time between the saved worlds that replays seek by and delayed spectators start from.
+    /// Default 30 s.
+    keyframe_interval: Duration,
+    /// How many bytes of saved worlds are kept for delayed spectators. Default 256 MiB.
+    keyframe_bytes: usize,
+    /// Makes a relay room fetch a player's world at every keyframe interval, so that its
+    /// checkpoints can survive a crash. Default: only if spectators are delayed.
+    relay_keyframes: bool,
+}

@@ -1,0 +1,141 @@
+//! Fills in the defaults, and checks each setting against the others.
+
+use core::time::Duration;
+
+use super::{RoomConfig, RoomConfigBuilder, ticks};
+use crate::config_error::{ConfigError, within};
+use crate::room::parts::{DelayPolicy, InputLimits};
+use crate::simulation::Setup;
+use crate::wire::control::{
+    COMMAND_OVERHEAD, Limits, MAX_BUILD_ID, MAX_COMMAND_DEPTH, MAX_SEATS, MAX_SNAPSHOT,
+    MAX_TICK_RATE,
+};
+
+const MAX_TICKS: u32 = 1_000_000;
+const MAX_BYTES: usize = 1 << 30;
+const MAX_SPECTATORS: usize = 100_000;
+const INSTANT: Duration = Duration::from_millis(1);
+const DAY: Duration = secs(24 * 3600);
+
+const fn secs(secs: u64) -> Duration {
+    Duration::from_secs(secs)
+}
+
+/// A setting or its default, once it is known to be in range.
+macro_rules! checked {
+    ($builder:ident.$field:ident or $default:expr, $range:expr $(, $note:literal)?) => {
+        within(stringify!($field), $builder.$field.unwrap_or($default), $range, concat!($($note)?))?
+    };
+}
+
+impl RoomConfigBuilder {
+    /// Checks the settings.
+    ///
+    /// # Errors
+    /// Names the first setting that is out of range, and the range.
+    pub fn build(self) -> Result<RoomConfig, ConfigError> {
+        let rate = checked!(self.tick_rate or 30, 1..=MAX_TICK_RATE);
+        let scaled = |ticks_at_30_hz: u32| (ticks_at_30_hz * rate).div_ceil(30);
+        let (seats, spectators) = self.places()?;
+        let limits = self.limits()?;
+
+        let (at_least, at_most) = (self.min_delay.unwrap_or(1), self.max_delay.unwrap_or(u32::MAX));
+        let max_delay = checked!(self.max_delay or scaled(15).max(2).max(at_least), 1..=MAX_TICKS);
+        let min_delay = checked!(self.min_delay or scaled(2).max(2).min(at_most), 1..=max_delay, "up to `max_delay`");
+        let start_delay = scaled(3).clamp(min_delay, max_delay);
+        let start_delay = checked!(self.start_delay or start_delay, min_delay..=max_delay, "`min_delay` to `max_delay`");
+        let delay_policy = self.delay_policy.unwrap_or_default();
+        let longest_delay = match delay_policy {
+            DelayPolicy::Fixed(delay) => within("delay_policy", delay, 1..=MAX_TICKS, "ticks")?,
+            _ => max_delay,
+        };
+
+        let history_frames = scaled(200).max(self.resync_frames.unwrap_or(0).min(MAX_TICKS));
+        let history_frames = checked!(self.history_frames or history_frames, 1..=MAX_TICKS);
+        let spectator_delay = checked!(self.spectator_delay or Duration::ZERO, Duration::ZERO..=secs(1800));
+
+        within("build_id", self.build_id.len(), 0..=MAX_BUILD_ID, "bytes")?;
+        within("setup_data", self.setup_data.len(), 0..=1 << 20, "bytes")?;
+        Ok(RoomConfig {
+            match_id: self.match_id,
+            limits,
+            inputs: InputLimits {
+                command_bytes: limits.command_bytes as usize,
+                bytes_per_tick: checked!(self.command_bytes_per_second or 32 << 10, rate as usize..=MAX_BYTES, "at least a byte a tick") / rate as usize,
+                waiting_bytes: limits.waiting_bytes as usize,
+                ticks_ahead: checked!(self.max_ticks_ahead or scaled(256).max(longest_delay), longest_delay..=MAX_TICKS, "at least the largest input delay"),
+            },
+            open: self.open.unwrap_or(self.tickets.is_empty()),
+            auto_start: self.auto_start.unwrap_or(true),
+            late_join: self.late_join.unwrap_or(false),
+            spectators,
+            spectator_delay: ticks(spectator_delay, rate),
+            strangers: usize::from(seats) + spectators + checked!(self.spare_connections or 64, 0..=100_000),
+            delay_policy,
+            per_player_delay: self.per_player_delay.unwrap_or(false),
+            min_delay,
+            max_delay,
+            start_delay,
+            delay_check_interval: checked!(self.delay_check_interval or scaled(20), 1..=MAX_TICKS),
+            checksum_slots: checked!(self.checksum_slots or scaled(100), 1..=MAX_TICKS) as usize,
+            checksum_timeout: checked!(self.checksum_timeout or secs(2), INSTANT..=secs(600)),
+            desync_policy: self.desync_policy.unwrap_or_default(),
+            diagnose: self.diagnose.unwrap_or(false),
+            max_repairs: checked!(self.max_repairs or 3, 1..=1000) as usize,
+            repair_span: checked!(self.repair_span or secs(60), INSTANT..=DAY),
+            limbo: checked!(self.limbo or secs(30), Duration::ZERO..=DAY),
+            hello_timeout: checked!(self.hello_timeout or secs(10), INSTANT..=DAY),
+            lobby_patience: checked!(self.lobby_patience or secs(30), INSTANT..=DAY),
+            closing_timeout: checked!(self.closing_timeout or secs(5), Duration::ZERO..=DAY),
+            max_lag: checked!(self.max_lag or secs(5), Duration::from_millis(100)..=secs(600)),
+            history_frames,
+            history_bytes: checked!(self.history_bytes or 8 << 20, 1024..=MAX_BYTES),
+            resync_frames: checked!(self.resync_frames or scaled(100).min(history_frames), 0..=history_frames, "up to `history_frames`"),
+            min_transfer_rate: checked!(self.min_transfer_rate or 4 << 10, 1..=MAX_BYTES as u32),
+            max_unacked_bytes: checked!(self.max_unacked_bytes or 256 << 10, 1024..=MAX_BYTES),
+            record: self.record.unwrap_or(false),
+            keyframe_interval: checked!(self.keyframe_interval or secs(30), INSTANT..=DAY),
+            keyframe_bytes: checked!(self.keyframe_bytes or 256 << 20, 0..=usize::MAX),
+            relay_keyframes: self.relay_keyframes.unwrap_or(!spectator_delay.is_zero()),
+            setup: Setup {
+                seed: self.seed.unwrap_or(self.match_id),
+                seats,
+                tick_rate: rate,
+                data: self.setup_data,
+            },
+            build_id: self.build_id,
+            tickets: self.tickets,
+            spectator_tickets: self.spectator_tickets,
+        })
+    }
+
+    /// How many seats and spectator places there are.
+    fn places(&self) -> Result<(u16, usize), ConfigError> {
+        let reserved = within("tickets", self.tickets.len(), 0..=MAX_SEATS.into(), "tickets")? as u16;
+        let watching = self.spectator_tickets.len();
+        within("spectator_tickets", watching, 0..=MAX_SPECTATORS, "tickets")?;
+        if (1..self.tickets.len()).any(|at| self.tickets[..at].contains(&self.tickets[at])) {
+            return Err(ConfigError::new("tickets", "has the same ticket twice"));
+        }
+        let seats = if reserved > 0 { reserved } else { 2 };
+        Ok((
+            checked!(self.seats or seats, reserved.max(1)..=MAX_SEATS, "at least one for each ticket"),
+            checked!(self.spectators or watching, 0..=MAX_SPECTATORS),
+        ))
+    }
+
+    fn limits(&self) -> Result<Limits, ConfigError> {
+        let default = Limits::DEFAULT;
+        let command = checked!(self.max_command_bytes or default.command_bytes as usize, 1..=16 << 20);
+        let one_command = command + COMMAND_OVERHEAD;
+        let waiting = one_command.max(default.waiting_bytes as usize);
+        Ok(Limits {
+            command_bytes: command as u32,
+            command_depth: checked!(self.max_command_depth or default.command_depth, 1..=MAX_COMMAND_DEPTH),
+            waiting_bytes: checked!(self.max_waiting_bytes or waiting, one_command..=MAX_BYTES, "at least `max_command_bytes` + 4") as u32,
+            snapshot_bytes: checked!(self.max_snapshot_bytes or default.snapshot_bytes as usize, 1..=MAX_SNAPSHOT) as u32,
+            checksum_interval: checked!(self.checksum_interval or 1, 1..=MAX_TICKS),
+            silence_ms: checked!(self.silence_timeout or default.silence(), secs(1)..=DAY).as_millis() as u32,
+        })
+    }
+}

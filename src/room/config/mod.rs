@@ -1,0 +1,129 @@
+//! A room's settings, checked once.
+
+mod builder;
+mod check;
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+pub use builder::RoomConfigBuilder;
+
+use super::parts::{DelayPolicy, FrameHistory, InputLimits};
+use crate::ids::{Tick, Ticket};
+use crate::simulation::Setup;
+use crate::wire::control::Limits;
+
+/// What a room does with a player whose world has diverged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DesyncPolicy {
+    /// Sends a snapshot, and removes a player who keeps diverging.
+    #[default]
+    Repair,
+    /// Reports it and no more. The player's checksums are ignored until it gets a snapshot, by
+    /// [`Room::repair`](crate::Room::repair) or by reconnecting.
+    Report,
+    /// Removes the player.
+    Remove,
+}
+
+/// The checked settings of one match.
+///
+/// ```
+/// let config = lockstep_room::RoomConfig::builder(42).seats(8).tick_rate(20).build()?;
+/// assert_eq!(config.setup().seats, 8);
+/// # Ok::<(), lockstep_room::ConfigError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct RoomConfig {
+    pub(crate) match_id: u64,
+    pub(crate) build_id: String,
+    pub(crate) setup: Setup,
+    pub(crate) limits: Limits,
+    pub(crate) inputs: InputLimits,
+
+    pub(crate) tickets: Vec<Ticket>,
+    pub(crate) spectator_tickets: Vec<Ticket>,
+    pub(crate) open: bool,
+    pub(crate) auto_start: bool,
+    pub(crate) late_join: bool,
+    pub(crate) spectators: usize,
+    /// In ticks.
+    pub(crate) spectator_delay: u64,
+    pub(crate) strangers: usize,
+
+    pub(crate) delay_policy: DelayPolicy,
+    pub(crate) per_player_delay: bool,
+    pub(crate) min_delay: u32,
+    pub(crate) max_delay: u32,
+    pub(crate) start_delay: u32,
+    pub(crate) delay_check_interval: u32,
+
+    pub(crate) checksum_slots: usize,
+    pub(crate) checksum_timeout: Duration,
+    pub(crate) desync_policy: DesyncPolicy,
+    pub(crate) diagnose: bool,
+    pub(crate) max_repairs: usize,
+    pub(crate) repair_span: Duration,
+
+    pub(crate) limbo: Duration,
+    pub(crate) hello_timeout: Duration,
+    pub(crate) lobby_patience: Duration,
+    pub(crate) closing_timeout: Duration,
+    pub(crate) max_lag: Duration,
+
+    pub(crate) history_frames: u32,
+    pub(crate) history_bytes: usize,
+    pub(crate) resync_frames: u32,
+    pub(crate) min_transfer_rate: u32,
+    pub(crate) max_unacked_bytes: usize,
+
+    pub(crate) record: bool,
+    pub(crate) keyframe_interval: Duration,
+    pub(crate) keyframe_bytes: usize,
+    pub(crate) relay_keyframes: bool,
+}
+
+impl RoomConfig {
+    /// Starts from the defaults. Give each match an id of its own: it is how a client's world is
+    /// known to belong here.
+    pub fn builder(match_id: u64) -> RoomConfigBuilder {
+        RoomConfigBuilder::new(match_id)
+    }
+
+    /// The match's id.
+    #[must_use]
+    pub fn match_id(&self) -> u64 {
+        self.match_id
+    }
+
+    /// What every world starts from.
+    #[must_use]
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    /// No honest client sends a longer message, so a transport may refuse one before it reads it.
+    #[must_use]
+    pub fn max_client_message(&self) -> usize {
+        // A client that has not been welcomed yet takes commands by the default limit.
+        let command = self.limits.command_bytes.max(Limits::DEFAULT.command_bytes);
+        crate::wire::BATCH + command as usize + 64
+    }
+
+    /// A history that is long enough for the spectators too.
+    pub(crate) fn history_after(&self, tick: Tick) -> FrameHistory {
+        let frames = self.history_frames as usize + self.spectator_delay as usize;
+        FrameHistory::starting_after(tick, frames, self.history_bytes)
+    }
+
+    /// How many ticks cover `time`, rounded up.
+    pub(crate) fn ticks(&self, time: Duration) -> u64 {
+        ticks(time, self.setup.tick_rate)
+    }
+}
+
+fn ticks(time: Duration, tick_rate: u32) -> u64 {
+    (time.as_nanos() * u128::from(tick_rate)).div_ceil(1_000_000_000) as u64
+}

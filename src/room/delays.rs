@@ -1,0 +1,90 @@
+//! One input delay for everyone, or one for each player.
+
+use alloc::vec;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::config::RoomConfig;
+use super::parts::AdaptiveN;
+use crate::ids::{Seat, Tick};
+use crate::wire::frame::DelayEntry;
+
+#[derive(Debug)]
+pub(super) struct Delays {
+    per_player: bool,
+    each: Vec<AdaptiveN>,
+    check_interval: u32,
+    until_check: u32,
+}
+
+impl Delays {
+    /// `carried` has the delays that were in force in a checkpoint, by seat.
+    pub(super) fn new(config: &RoomConfig, carried: &[u32]) -> Self {
+        let starting_at = |start: Option<&u32>| {
+            AdaptiveN::new(
+                config.delay_policy,
+                config.setup.tick_rate,
+                config.min_delay..=config.max_delay,
+                start.copied().unwrap_or(config.start_delay),
+            )
+        };
+        let seats = 0..usize::from(config.setup.seats);
+        Self {
+            per_player: config.per_player_delay,
+            each: match config.per_player_delay {
+                true => seats.map(|seat| starting_at(carried.get(seat))).collect(),
+                false => vec![starting_at(carried.iter().max())],
+            },
+            check_interval: config.delay_check_interval,
+            until_check: config.delay_check_interval,
+        }
+    }
+
+    pub(super) fn current(&self, seat: Seat) -> u32 {
+        self.each[self.locate(seat).0].current()
+    }
+
+    #[inline]
+    pub(super) fn sample(&mut self, seat: Seat, rtt: Duration) {
+        let (index, seat) = self.locate(seat);
+        self.each[index].sample(seat, rtt);
+    }
+
+    pub(super) fn forget(&mut self, seat: Seat) {
+        let (index, seat) = self.locate(seat);
+        self.each[index].forget(seat);
+    }
+
+    pub(super) fn set_speed(&mut self, percent: u32) {
+        self.each.iter_mut().for_each(|n| n.set_speed(percent));
+    }
+
+    /// Moves to `tick`, and gives `changed` each delay that takes effect or is announced there.
+    #[inline]
+    pub(super) fn advance(&mut self, tick: Tick, mut changed: impl FnMut(DelayEntry)) {
+        self.until_check -= 1;
+        let check = self.until_check == 0;
+        if check {
+            self.until_check = self.check_interval;
+        }
+        for (index, n) in self.each.iter_mut().enumerate() {
+            let seat = self.per_player.then_some(Seat(index as u16));
+            let mut entry = |delay, notice| changed(DelayEntry { seat, delay, notice });
+            if let Some(delay) = n.advance(tick) {
+                entry(delay, 0);
+            }
+            if check && let Some(change) = n.reconsider(tick) {
+                entry(change.delay, (change.at - tick) as u32);
+            }
+        }
+    }
+
+    /// Which chooser a seat belongs to, and its seat there.
+    #[inline]
+    fn locate(&self, seat: Seat) -> (usize, Seat) {
+        match self.per_player {
+            true => (seat.index(), Seat(0)),
+            false => (0, seat),
+        }
+    }
+}

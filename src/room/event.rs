@@ -1,0 +1,250 @@
+//! What a room tells its host.
+
+use alloc::vec::Vec;
+use core::fmt;
+use core::time::Duration;
+
+use super::parts::Resync;
+use crate::ids::{ConnId, Seat, Tick};
+use crate::io::{Transmit, Wait};
+use crate::reason::{CommandError, Reason};
+use crate::simulation::StateError;
+
+/// The host's next duty. It is exhaustive on purpose: none may be skipped.
+#[derive(Debug)]
+#[must_use = "each output is a duty"]
+pub enum Output<'a> {
+    /// Send these bytes.
+    Send(Transmit<'a>),
+    /// Close this connection, after flushing what was sent to it. The room has forgotten it.
+    Close(ConnId),
+    /// Append these bytes to the replay.
+    Record(&'a [u8]),
+    /// Something happened, for the host to log or act on.
+    Event(Event),
+    /// Nothing is left to do. Poll again at the deadline, or after the next message.
+    Wait(Wait),
+    /// The match is over, or handed over, and every connection is closed.
+    Finished,
+}
+
+/// Something that happened in a room. Its `Display` is a line for a log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// A player took its seat.
+    Joined {
+        /// The seat.
+        seat: Seat,
+        /// The player's connection.
+        conn: ConnId,
+    },
+    /// A player's connection closed, and its seat is held.
+    Dropped {
+        /// The seat.
+        seat: Seat,
+        /// The connection that closed.
+        conn: ConnId,
+        /// Why.
+        reason: Reason,
+    },
+    /// A dropped player is back, and catching up.
+    Returned {
+        /// The seat.
+        seat: Seat,
+        /// The new connection.
+        conn: ConnId,
+        /// How it catches up.
+        by: Resync,
+    },
+    /// A player who returned has caught up.
+    CaughtUp {
+        /// The seat.
+        seat: Seat,
+    },
+    /// A player is gone for good.
+    Left {
+        /// The seat.
+        seat: Seat,
+        /// Why.
+        reason: Reason,
+    },
+    /// A spectator came.
+    SpectatorJoined {
+        /// The spectator's connection.
+        conn: ConnId,
+    },
+    /// A spectator went.
+    SpectatorLeft {
+        /// The spectator's connection.
+        conn: ConnId,
+        /// Why.
+        reason: Reason,
+    },
+    /// A connection was closed without being let in.
+    Refused {
+        /// The connection.
+        conn: ConnId,
+        /// Why.
+        reason: Reason,
+    },
+    /// The match has not started in the time that the config allows. The host may start it, kick
+    /// those missing, end it or go on waiting. It comes once.
+    StillWaiting {
+        /// The seats that have no connected player.
+        missing: Vec<Seat>,
+    },
+    /// The clock is running.
+    Started,
+    /// One command was not taken, and its player was told.
+    CommandRefused {
+        /// Whose.
+        seat: Seat,
+        /// Why.
+        error: CommandError,
+    },
+    /// A new input delay was announced. A later announcement cancels it if it is not yet in force.
+    DelayAnnounced {
+        /// Whose, or `None` for everyone's.
+        seat: Option<Seat>,
+        /// The delay, in ticks.
+        delay: u32,
+        /// The tick at which it takes effect.
+        at: Tick,
+    },
+    /// A player's world diverged. It comes once for each divergence.
+    Desync {
+        /// Whose.
+        seat: Seat,
+        /// The first tick that is known to be wrong.
+        tick: Tick,
+        /// The true checksum.
+        expected: u64,
+        /// The player's.
+        actual: u64,
+    },
+    /// A diverged world beside the right one, for [`diff::states`](crate::diff::states).
+    Diagnosis {
+        /// Whose.
+        seat: Seat,
+        /// The tick of both states, a little after the first wrong one.
+        tick: Tick,
+        /// The right state, as `save` wrote it.
+        expected: Vec<u8>,
+        /// The player's. These bytes come from a peer.
+        actual: Vec<u8>,
+    },
+    /// One of the two states for a diagnosis could not be had.
+    DiagnosisFailed {
+        /// Whose.
+        seat: Seat,
+    },
+    /// A diverged player has loaded a correct world.
+    Repaired {
+        /// The seat.
+        seat: Seat,
+    },
+    /// The players of a relay room disagree, with no majority. The match runs on, and the host
+    /// may [`pick`](crate::Room::pick) whom to believe.
+    Undecided {
+        /// The first such tick.
+        tick: Tick,
+        /// What each reported.
+        checksums: Vec<(Seat, u64)>,
+    },
+    /// A player's checksums stopped coming in time. It comes again only after they have resumed.
+    ChecksumTimeout {
+        /// Whose.
+        seat: Seat,
+        /// The first tick that it missed.
+        tick: Tick,
+    },
+    /// A client says that a snapshot would not load, or had the wrong checksum. It gets another.
+    /// With a world in the room, this points to a bug in `save` or `load`.
+    SnapshotRejected {
+        /// The client's connection.
+        conn: ConnId,
+        /// The snapshot's tick.
+        tick: Tick,
+    },
+    /// A relay room got no usable snapshot from the player that it asked, and asks the next.
+    DonorFailed {
+        /// The player that it asked.
+        seat: Seat,
+    },
+    /// The room's own world could not be saved or checksummed.
+    WorldFailed(StateError),
+    /// The room's own world saves to more bytes than a snapshot may have.
+    SnapshotTooLarge {
+        /// Its size.
+        size: usize,
+        /// The limit.
+        limit: usize,
+    },
+    /// The host stalled for so long that the room skipped the time and carries on from now.
+    Stalled {
+        /// How much time it skipped.
+        skipped: Duration,
+    },
+    /// The last frame is sealed, or the match was handed over.
+    Ended {
+        /// The last tick.
+        tick: Tick,
+        /// [`Reason::Ended`] at the host's word, [`Reason::HandedOver`], or why the last player
+        /// lost its seat.
+        reason: Reason,
+    },
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Joined { seat, conn } => write!(f, "{seat} joined on connection {conn}"),
+            Self::Dropped { seat, reason, .. } => write!(f, "{seat} dropped: {reason}"),
+            Self::Returned { seat, conn, by } => {
+                write!(f, "{seat} returned on connection {conn}, by {by}")
+            }
+            Self::CaughtUp { seat } => write!(f, "{seat} caught up"),
+            Self::Left { seat, reason } => write!(f, "{seat} is gone: {reason}"),
+            Self::SpectatorJoined { conn } => write!(f, "spectator {conn} joined"),
+            Self::SpectatorLeft { conn, reason } => write!(f, "spectator {conn} left: {reason}"),
+            Self::Refused { conn, reason } => write!(f, "connection {conn} refused: {reason}"),
+            Self::StillWaiting { missing } => {
+                f.write_str("still waiting for seats:")?;
+                missing.iter().try_for_each(|seat| write!(f, " {}", seat.0))
+            }
+            Self::Started => f.write_str("the match started"),
+            Self::CommandRefused { seat, error } => write!(f, "{seat}'s command refused: {error}"),
+            Self::DelayAnnounced { seat, delay, at } => {
+                write!(f, "input delay will be {delay} from tick {at}")?;
+                seat.map_or(Ok(()), |seat| write!(f, " for {seat}"))
+            }
+            Self::Desync { seat, tick, expected, actual } => {
+                write!(f, "{seat} diverged at tick {tick}: {actual:016x}, not {expected:016x}")
+            }
+            Self::Diagnosis { seat, tick, .. } => {
+                write!(f, "{seat}'s state and the right one are in hand, at tick {tick}")
+            }
+            Self::DiagnosisFailed { seat } => write!(f, "{seat}'s desync could not be diagnosed"),
+            Self::Repaired { seat } => write!(f, "{seat} was repaired"),
+            Self::Undecided { tick, checksums } => {
+                write!(f, "no majority at tick {tick}")?;
+                let mut reports = checksums.iter();
+                reports.try_for_each(|(seat, sum)| write!(f, ", {seat} has {sum:016x}"))
+            }
+            Self::ChecksumTimeout { seat, tick } => {
+                write!(f, "{seat}'s checksums are overdue from tick {tick}")
+            }
+            Self::SnapshotRejected { conn, tick } => {
+                write!(f, "connection {conn} rejected the snapshot of tick {tick}")
+            }
+            Self::DonorFailed { seat } => write!(f, "{seat} gave no usable snapshot"),
+            Self::WorldFailed(error) => write!(f, "the room's world failed: {error}"),
+            Self::SnapshotTooLarge { size, limit } => {
+                write!(f, "the world saves to {size} bytes, over the limit of {limit}")
+            }
+            Self::Stalled { skipped } => write!(f, "the host stalled; {skipped:.1?} skipped"),
+            Self::Ended { tick, reason } => write!(f, "stopped at tick {tick}: {reason}"),
+        }
+    }
+}

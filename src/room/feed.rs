@@ -1,0 +1,184 @@
+//! Gets frames to one client, by whichever lane will carry them.
+
+use core::time::Duration;
+
+use super::event::Event;
+use super::parts::FrameHistory;
+use crate::ids::{ConnId, Tick};
+use crate::outbox::Outbox;
+use crate::wire::BATCH;
+use crate::wire::datagrams::Datagrams;
+use crate::wire::frames::{self, Receipt};
+
+/// What every feed draws from.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'a> {
+    pub(super) history: &'a FrameHistory,
+    /// The newest frame that the client may see.
+    pub(super) newest: Tick,
+    /// The most bytes that may be unacknowledged.
+    pub(super) window: u64,
+    /// The most frames that a datagram repeats. Older ones go reliably while they are still kept.
+    pub(super) max_repeats: u64,
+    pub(super) now: Duration,
+}
+
+/// The frames that the client needs next have left the history.
+pub(super) struct FellBehind;
+
+#[derive(Debug, Default)]
+pub(super) struct Feed {
+    /// Off while the client has no world to step.
+    flowing: bool,
+    /// The newest frame sent on either lane.
+    sent: Tick,
+    sent_reliably: Tick,
+    acked: Tick,
+    /// Where an acknowledged frame ends in the history. Updated only when the window looks full.
+    acked_position: u64,
+    /// No frame goes by datagram until this one is acknowledged.
+    fence: Tick,
+    /// `None` if the connection has never had a datagram lane.
+    pub(super) datagrams: Option<Datagrams>,
+}
+
+impl Feed {
+    /// Sends the frames after `tick` from now on.
+    pub(super) fn start_after(&mut self, tick: Tick, history: &FrameHistory) {
+        self.flowing = true;
+        (self.sent, self.sent_reliably, self.acked) = (tick, tick, tick);
+        self.acked_position = history.position(tick).unwrap_or(0);
+    }
+
+    pub(super) fn stop(&mut self) {
+        self.flowing = false;
+    }
+
+    /// Keeps the frames after `tick` from overtaking what has been sent reliably so far.
+    pub(super) fn fence_after(&mut self, tick: Tick) {
+        self.fence = self.fence.max(tick + 1);
+    }
+
+    #[inline]
+    pub(super) fn acked(&self) -> Option<Tick> {
+        self.flowing.then_some(self.acked)
+    }
+
+    /// Whether a full window has held frames back.
+    #[inline]
+    pub(super) fn lags(&self, newest: Tick) -> bool {
+        self.flowing && self.sent < newest
+    }
+
+    /// The last frame that the client has, or is sure to get.
+    pub(super) fn assured(&self) -> Option<Tick> {
+        self.flowing.then_some(self.acked.max(self.sent_reliably))
+    }
+
+    /// Returns whether this is news. One past what was sent is from before a snapshot.
+    #[inline]
+    pub(super) fn acknowledge(&mut self, tick: Tick) -> bool {
+        let news = self.flowing && tick > self.acked && tick <= self.sent;
+        if news {
+            self.acked = tick;
+        }
+        news
+    }
+
+    /// Whether the newest frame is all that this client lacks, so that it can share one message
+    /// with others. If so, that frame counts as sent. `start` is its position in the history.
+    #[inline]
+    pub(super) fn share_newest(&mut self, source: &Source<'_>, start: u64) -> bool {
+        let shares = self.flowing
+            && self.datagrams.is_none()
+            && self.sent + 1 == source.newest
+            && self.has_room(source, start);
+        if shares {
+            (self.sent, self.sent_reliably) = (source.newest, source.newest);
+        }
+        shares
+    }
+
+    /// Sends this client what it lacks, and returns the bytes that took.
+    pub(super) fn send(
+        &mut self,
+        conn: ConnId,
+        source: &Source<'_>,
+        mut receipt: Receipt,
+        outbox: &mut Outbox<Event>,
+    ) -> Result<usize, FellBehind> {
+        let Some(assured) = self.assured() else {
+            return Ok(0);
+        };
+        if !source.history.continues(assured) {
+            return Err(FellBehind);
+        }
+        let Some(lane) = &self.datagrams else {
+            return Ok(self.send_reliably(conn, assured, source, outbox));
+        };
+        let size = lane.size;
+        receipt.hears_datagrams = lane.hears(source.now);
+        let first = self.acked + 1;
+        let datagram = |outbox: &mut Outbox<Event>, last: Tick| {
+            let frames = (first..=last).map_while(|tick| source.history.get(tick));
+            outbox.datagram(conn, size, |out| frames::write_run(out, Some(receipt), first, frames))
+        };
+        if lane.is_trusted(source.now) && self.may_repeat(source, size) {
+            let len = datagram(outbox, source.newest);
+            if len > 0 {
+                self.sent = source.newest;
+                return Ok(len);
+            }
+        }
+        // An empty datagram keeps the receipts coming, and shows when the path works again.
+        Ok(self.send_reliably(conn, assured, source, outbox) + datagram(outbox, 0))
+    }
+
+    /// Whether all that is unacknowledged may go in one datagram. The size is only a first guess.
+    fn may_repeat(&self, source: &Source<'_>, size: usize) -> bool {
+        let count = source.newest.saturating_sub(self.acked);
+        let span = source.history.position(self.acked).zip(source.history.position(source.newest));
+        self.acked >= self.fence
+            && count <= source.max_repeats
+            && span.is_some_and(|(from, to)| to.saturating_sub(from) <= size as u64 + 8 * count)
+    }
+
+    fn send_reliably(
+        &mut self,
+        conn: ConnId,
+        mut last: Tick,
+        source: &Source<'_>,
+        outbox: &mut Outbox<Event>,
+    ) -> usize {
+        let history = source.history;
+        let mut bytes = 0;
+        while last < source.newest
+            && let Some(start) = history.position(last)
+            && self.has_room(source, start)
+        {
+            let first = last + 1;
+            last = first;
+            let batch_end = start + source.window.min(BATCH as u64);
+            while last < source.newest && history.position(last + 1) <= Some(batch_end) {
+                last += 1;
+            }
+            let frames = (first..=last).map_while(|tick| history.get(tick));
+            bytes += outbox.reliable(conn, |out| frames::write_run(out, None, first, frames));
+            self.sent_reliably = last;
+            self.sent = self.sent.max(last);
+        }
+        bytes
+    }
+
+    /// Whether a frame that starts at this position may be sent.
+    #[inline]
+    fn has_room(&mut self, source: &Source<'_>, start: u64) -> bool {
+        let limit = start.saturating_sub(source.window);
+        if self.acked_position <= limit
+            && let Some(position) = source.history.position(self.acked)
+        {
+            self.acked_position = position;
+        }
+        self.acked_position >= limit
+    }
+}

@@ -1,0 +1,215 @@
+//! The input delay, N: how many ticks ahead a client aims its commands.
+
+use alloc::collections::VecDeque;
+use alloc::vec::Vec;
+use core::ops::RangeInclusive;
+use core::time::Duration;
+
+use crate::ids::{Seat, Tick};
+use crate::wire::control::NORMAL_SPEED;
+
+const PLAIN_SAMPLES: usize = 3;
+/// Two seconds' worth at 30 Hz, with a sample a tick.
+const STEADY_SAMPLES: usize = 60;
+/// Checks in a row that must agree. Late commands hurt at once, so raising is quicker.
+const CHECKS_TO_RAISE: usize = 3;
+const CHECKS_TO_LOWER: usize = 8;
+
+/// How the input delay follows the round-trip time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DelayPolicy {
+    /// Takes the median of the last 60 samples, raises the delay after three checks in a row ask
+    /// for it, and lowers it after eight. Round trips too long for any delay to cover count only
+    /// once they last. It rides out the spikes of mobile links.
+    #[default]
+    Steady,
+    /// Takes the median of the last three samples, and follows it at every check.
+    Plain,
+    /// Never changes. The delay's range and start don't apply.
+    Fixed(u32),
+}
+
+/// A change of input delay that has been announced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DelayChange {
+    /// The new delay, in ticks.
+    pub delay: u32,
+    /// The tick at which it takes effect.
+    pub at: Tick,
+}
+
+/// Chooses the input delay: `floor(RTT × tick rate) + 2` for the slowest player.
+///
+/// ```
+/// use lockstep_room::{DelayPolicy, Seat, parts::AdaptiveN};
+/// use std::time::Duration;
+///
+/// let mut n = AdaptiveN::new(DelayPolicy::Plain, 30, 2..=15, 3);
+/// n.sample(Seat(0), Duration::from_millis(20));
+/// n.sample(Seat(1), Duration::from_millis(100));
+/// let change = n.reconsider(20).unwrap();
+/// assert_eq!((change.delay, change.at), (5, 30));
+/// assert_eq!(n.advance(29), None);
+/// assert_eq!(n.advance(30), Some(5));
+/// ```
+#[derive(Clone, Debug)]
+pub struct AdaptiveN {
+    policy: DelayPolicy,
+    tick_rate: u32,
+    speed: u32,
+    min: u32,
+    max: u32,
+    current: u32,
+    pending: Option<DelayChange>,
+    players: Vec<Samples>,
+    /// What the latest checks asked for, newest first.
+    checks: VecDeque<u32>,
+}
+
+/// One player's round trips, each as the delay that would cover it.
+#[derive(Clone, Debug, Default)]
+struct Samples {
+    ring: Vec<u32>,
+    oldest: usize,
+    /// Checks since the samples went out of range; `None` while they are in it.
+    out_of_range: Option<usize>,
+}
+
+impl AdaptiveN {
+    /// Starts at `start`, and stays within `range`. If that is empty, its start is used.
+    #[must_use]
+    pub fn new(policy: DelayPolicy, tick_rate: u32, range: RangeInclusive<u32>, start: u32) -> Self {
+        let (min, max) = match policy {
+            DelayPolicy::Fixed(delay) => (delay, delay),
+            _ => (*range.start(), *range.end().max(range.start())),
+        };
+        Self {
+            policy,
+            tick_rate,
+            speed: NORMAL_SPEED,
+            min,
+            max,
+            current: start.clamp(min, max),
+            pending: None,
+            players: Vec::new(),
+            checks: VecDeque::with_capacity(CHECKS_TO_LOWER),
+        }
+    }
+
+    /// The delay in force.
+    #[must_use]
+    #[inline]
+    pub fn current(&self) -> u32 {
+        self.current
+    }
+
+    /// Takes one round-trip time. The policies expect about one a tick from each player.
+    #[inline]
+    pub fn sample(&mut self, seat: Seat, rtt: Duration) {
+        let needed = self.covering(rtt);
+        if self.players.len() <= seat.index() {
+            self.players.resize_with(seat.index() + 1, Samples::default);
+        }
+        let samples = &mut self.players[seat.index()];
+        match self.policy {
+            DelayPolicy::Steady if needed > self.max => _ = samples.out_of_range.get_or_insert(0),
+            DelayPolicy::Steady => samples.push(needed, STEADY_SAMPLES),
+            _ => samples.push(needed, PLAIN_SAMPLES),
+        }
+    }
+
+    /// Stops counting a player who is no longer connected.
+    pub fn forget(&mut self, seat: Seat) {
+        if let Some(samples) = self.players.get_mut(seat.index()) {
+            *samples = Samples::default();
+        }
+    }
+
+    /// Sets the game speed, in percent of the tick rate, and starts measuring afresh.
+    pub fn set_speed(&mut self, percent: u32) {
+        self.speed = percent;
+        self.players.clear();
+        self.checks.clear();
+    }
+
+    /// Makes one check. A change takes effect at `tick + 2 × delay`, and cancels any still pending.
+    pub fn reconsider(&mut self, tick: Tick) -> Option<DelayChange> {
+        let slowest = self.players.iter_mut().filter_map(Samples::check).max()?;
+        let wanted = slowest.clamp(self.min, self.max);
+        let aim = self.pending.map_or(self.current, |change| change.delay);
+        let delay = match self.policy {
+            DelayPolicy::Steady => self.steady(wanted, aim),
+            _ => wanted,
+        };
+        if delay == aim {
+            return None;
+        }
+        let at = tick.saturating_add(2 * u64::from(delay));
+        self.pending = Some(DelayChange { delay, at });
+        self.pending
+    }
+
+    /// Moves to `tick`, and returns the new delay if it changes there.
+    #[inline]
+    pub fn advance(&mut self, tick: Tick) -> Option<u32> {
+        let change = self.pending.take_if(|change| change.at <= tick)?;
+        let before = core::mem::replace(&mut self.current, change.delay);
+        (before != change.delay).then_some(change.delay)
+    }
+
+    #[inline]
+    fn covering(&self, rtt: Duration) -> u32 {
+        let micros = u64::try_from(rtt.as_micros()).unwrap_or(u64::MAX);
+        let rate = u64::from(self.tick_rate) * u64::from(self.speed);
+        let ticks = micros.saturating_mul(rate) / (1_000_000 * u64::from(NORMAL_SPEED));
+        u32::try_from(ticks + 2).unwrap_or(u32::MAX)
+    }
+
+    /// Moves only as far as all the latest checks agree. At first there are few, so the starting
+    /// guess is soon corrected.
+    fn steady(&mut self, wanted: u32, aim: u32) -> u32 {
+        self.checks.truncate(CHECKS_TO_LOWER - 1);
+        self.checks.push_front(wanted);
+        let checks = self.checks.iter().copied();
+        let at_least = checks.clone().take(CHECKS_TO_RAISE).fold(wanted, u32::min);
+        let at_most = checks.fold(wanted, u32::max);
+        aim.clamp(at_least, at_most)
+    }
+}
+
+impl Samples {
+    #[inline]
+    fn push(&mut self, needed: u32, window: usize) {
+        self.out_of_range = None;
+        if self.ring.len() < window {
+            self.ring.reserve_exact(window - self.ring.len());
+            self.ring.push(needed);
+        } else {
+            self.ring[self.oldest] = needed;
+            self.oldest = if self.oldest + 1 < window { self.oldest + 1 } else { 0 };
+        }
+    }
+
+    /// The delay that this player needs.
+    fn check(&mut self) -> Option<u32> {
+        if let Some(checks) = &mut self.out_of_range {
+            *checks += 1;
+            if *checks > CHECKS_TO_RAISE || self.ring.is_empty() {
+                self.ring.clear();
+                self.oldest = 0;
+                return Some(u32::MAX);
+            }
+        }
+        let first = *self.ring.first()?;
+        // A steady link needs no sorting.
+        if self.ring.iter().fold(0, |differ, n| differ | (n ^ first)) == 0 {
+            return Some(first);
+        }
+        let mut copy = [0; STEADY_SAMPLES];
+        let copy = &mut copy[..self.ring.len()];
+        copy.copy_from_slice(&self.ring);
+        Some(*copy.select_nth_unstable(self.ring.len() / 2).1)
+    }
+}

@@ -1,0 +1,110 @@
+//! The latest frames, for those who missed them.
+
+use crate::ids::Tick;
+use crate::queue::Queue;
+
+/// What keeping a frame costs beyond its bytes, so that empty frames count too.
+const FRAME_OVERHEAD: usize = 8;
+
+/// Keeps the latest encoded frames, bounded in number and in bytes. The newest is always kept.
+///
+/// ```
+/// use lockstep_room::parts::FrameHistory;
+///
+/// let mut history = FrameHistory::new(2, 1024);
+/// for frame in [b"one", b"two", b"six"] {
+///     history.push(frame);
+/// }
+/// assert_eq!((history.oldest(), history.newest()), (2, 3));
+/// assert_eq!(history.get(1), None);
+/// assert_eq!(history.get(2), Some(&b"two"[..]));
+/// ```
+#[derive(Clone, Debug)]
+pub struct FrameHistory {
+    frames: Queue<()>,
+    /// The tick before the first that is kept.
+    dropped: Tick,
+    max_frames: usize,
+    max_bytes: usize,
+    pinned: Option<Tick>,
+}
+
+impl FrameHistory {
+    /// An empty history whose first frame will be tick 1. A frame counts as its bytes plus 8.
+    #[must_use]
+    pub fn new(max_frames: usize, max_bytes: usize) -> Self {
+        Self::starting_after(0, max_frames, max_bytes)
+    }
+
+    /// An empty history whose first frame will be the one after `tick`.
+    #[must_use]
+    pub fn starting_after(tick: Tick, max_frames: usize, max_bytes: usize) -> Self {
+        Self {
+            frames: Queue::default(),
+            // Leaves room to count on from any argument.
+            dropped: tick.min(Tick::MAX / 2),
+            max_frames,
+            max_bytes,
+            pinned: None,
+        }
+    }
+
+    /// Stores the next tick's frame, and drops the oldest that no longer fit.
+    #[inline]
+    pub fn push(&mut self, frame: &[u8]) {
+        self.frames.push((), frame);
+        while self.frames.len() > 1 && self.is_over_limit() {
+            self.frames.pop();
+            self.dropped += 1;
+        }
+    }
+
+    /// Keeps every frame after `tick`, whatever their number, as long as their bytes fit: a
+    /// snapshot of `tick` is of no use without them. `None` lifts that.
+    pub fn pin_after(&mut self, tick: Option<Tick>) {
+        self.pinned = tick;
+    }
+
+    /// The frame of `tick`, if it is kept.
+    #[must_use]
+    #[inline]
+    pub fn get(&self, tick: Tick) -> Option<&[u8]> {
+        let index = usize::try_from(tick.checked_sub(self.oldest())?).ok()?;
+        self.frames.get(index).map(|((), frame)| frame)
+    }
+
+    /// The first tick that is kept; one past [`Self::newest`] if none is.
+    #[must_use]
+    #[inline]
+    pub fn oldest(&self) -> Tick {
+        self.dropped + 1
+    }
+
+    /// The last tick that was pushed.
+    #[must_use]
+    #[inline]
+    pub fn newest(&self) -> Tick {
+        self.dropped + self.frames.len() as u64
+    }
+
+    /// Whether the frames kept lead from a world at `tick` to the newest.
+    #[must_use]
+    #[inline]
+    pub fn continues(&self, tick: Tick) -> bool {
+        (self.dropped..=self.newest()).contains(&tick)
+    }
+
+    /// A running count of bytes at the end of `tick`, overhead included, for measuring spans.
+    #[inline]
+    pub(crate) fn position(&self, tick: Tick) -> Option<u64> {
+        let index = usize::try_from(tick.checked_sub(self.dropped)?).ok()?;
+        Some(self.frames.position(index)? + tick * FRAME_OVERHEAD as u64)
+    }
+
+    #[inline]
+    fn is_over_limit(&self) -> bool {
+        let unpinned = self.pinned.is_none_or(|tick| self.dropped < tick);
+        (self.frames.len() > self.max_frames && unpinned)
+            || self.frames.size(FRAME_OVERHEAD) > self.max_bytes
+    }
+}

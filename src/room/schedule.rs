@@ -1,0 +1,103 @@
+//! When each tick is due, and when the latest were sealed.
+
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use crate::ids::Tick;
+use crate::wire::control::{NORMAL_SPEED, Pace};
+
+#[derive(Debug)]
+pub(super) struct Schedule {
+    tick_rate: u32,
+    pace: Pace,
+    interval: Duration,
+    /// A tick and its time. Later ones are computed from it, so no error adds up.
+    origin: (Tick, Duration),
+    /// `None` until the next poll sets the origin.
+    next_due: Option<Duration>,
+    /// A ring, whose length is a power of two.
+    sealed_at: Vec<Duration>,
+}
+
+impl Schedule {
+    /// Round trips are measured up to `longest_delay` ticks and some more.
+    pub(super) fn new(tick_rate: u32, longest_delay: u32) -> Self {
+        let remembered = (2 * longest_delay as usize).clamp(32, 4096).next_power_of_two();
+        Self {
+            tick_rate,
+            pace: Pace::NORMAL,
+            interval: Pace::NORMAL.interval(tick_rate),
+            origin: (0, Duration::ZERO),
+            next_due: None,
+            sealed_at: alloc::vec![Duration::ZERO; remembered],
+        }
+    }
+
+    pub(super) fn pace(&self) -> Pace {
+        self.pace
+    }
+
+    #[inline]
+    pub(super) fn interval(&self) -> Duration {
+        self.interval
+    }
+
+    /// Counts afresh from the next poll, so that no burst makes up for the old pace.
+    pub(super) fn set_pace(&mut self, pace: Pace) {
+        self.pace = pace;
+        self.interval = pace.interval(self.tick_rate);
+        self.next_due = None;
+    }
+
+    /// When the tick after `tick` is due; `None` while paused.
+    #[inline]
+    pub(super) fn next_due(&mut self, tick: Tick, now: Duration) -> Option<Duration> {
+        if self.next_due.is_none() && !self.pace.paused {
+            self.origin = (tick, now);
+            self.next_due = Some(self.due(tick + 1));
+        }
+        self.next_due
+    }
+
+    /// Makes the tick after `tick` due now, if it is more than `max_lag` overdue. Returns the time
+    /// that is skipped.
+    #[inline]
+    pub(super) fn skip_if_behind(
+        &mut self,
+        tick: Tick,
+        now: Duration,
+        max_lag: Duration,
+    ) -> Option<Duration> {
+        let lag = now.checked_sub(self.next_due?).filter(|&lag| lag > max_lag)?;
+        self.origin = (tick + 1, now);
+        Some(lag)
+    }
+
+    #[inline]
+    pub(super) fn note_sealed(&mut self, tick: Tick, awake: Duration) {
+        let index = self.index(tick);
+        self.sealed_at[index] = awake;
+        self.next_due = Some(self.due(tick + 1));
+    }
+
+    /// How long ago `tick` was sealed. For a tick that is forgotten, the answer is too short, but
+    /// still longer than any input delay.
+    #[inline]
+    pub(super) fn age(&self, tick: Tick, newest: Tick, awake: Duration) -> Duration {
+        let oldest = (newest + 1).saturating_sub(self.sealed_at.len() as u64);
+        awake.saturating_sub(self.sealed_at[self.index(tick.max(oldest))])
+    }
+
+    #[inline]
+    fn index(&self, tick: Tick) -> usize {
+        tick as usize & (self.sealed_at.len() - 1)
+    }
+
+    #[inline]
+    fn due(&self, tick: Tick) -> Duration {
+        let per_second = u64::from(self.tick_rate * self.pace.speed);
+        let count = (tick - self.origin.0) * u64::from(NORMAL_SPEED);
+        let nanos = (count % per_second * 1_000_000_000).div_ceil(per_second);
+        self.origin.1 + Duration::new(count / per_second, nanos as u32)
+    }
+}

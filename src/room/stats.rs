@@ -1,0 +1,100 @@
+//! Figures for the host to show or log.
+
+use core::time::Duration;
+
+use super::Room;
+use super::seats::SeatState;
+use crate::ids::Seat;
+use crate::simulation::Simulation;
+
+/// Totals since this room was made or restored.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RoomStats {
+    /// Spectators now.
+    pub spectators: usize,
+    /// Commands sealed into frames, the host's included.
+    pub commands: u64,
+    /// Commands that came after their tick was sealed, and ran in a later one.
+    pub late_commands: u64,
+    /// Times that a new input delay took effect.
+    pub delay_changes: u64,
+    /// Checked ticks with a verdict on every player expected.
+    pub verified_ticks: u64,
+    /// Checked ticks without.
+    pub unverified_ticks: u64,
+    /// Checksums that came too late to be compared.
+    pub unverified_reports: u64,
+    /// Divergences.
+    pub desyncs: u64,
+    /// Times that a player returned by frames.
+    pub frame_resyncs: u64,
+    /// Snapshots that players loaded: to return, to join late, or as a repair.
+    pub snapshot_resyncs: u64,
+    /// Times that the room saved its world or fetched a donor's, checkpoints aside.
+    pub snapshots_taken: u64,
+    /// Bytes given out to send, counted for each recipient.
+    pub bytes_sent: u64,
+    /// Bytes handled.
+    pub bytes_received: u64,
+}
+
+/// One seat's state, and its totals since its player took it in this room.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PlayerStats {
+    /// Who is there.
+    pub state: SeatState,
+    /// The smoothed round-trip time, once it has been measured.
+    pub rtt: Option<Duration>,
+    /// The input delay in force, in ticks.
+    pub delay: u32,
+    /// Commands sealed into frames.
+    pub commands: u64,
+    /// Commands that came after their tick was sealed.
+    pub late_commands: u64,
+    /// Commands that wait for their tick.
+    pub waiting_commands: usize,
+    /// Divergences.
+    pub desyncs: u64,
+    /// Bytes sent to the player.
+    pub bytes_sent: u64,
+    /// Bytes received from the player.
+    pub bytes_received: u64,
+}
+
+impl<S: Simulation> Room<S> {
+    /// The room's totals.
+    #[must_use]
+    pub fn stats(&self) -> RoomStats {
+        RoomStats {
+            spectators: self.links.spectators(),
+            verified_ticks: self.hashes.verified(),
+            unverified_ticks: self.hashes.unverified(),
+            bytes_sent: self.outbox.bytes_sent,
+            ..self.totals.clone()
+        }
+    }
+
+    /// One seat's figures, or `None` if there is no such seat.
+    #[must_use]
+    pub fn player(&self, seat: Seat) -> Option<PlayerStats> {
+        let player = self.seats.get(seat)?;
+        let mut stats = PlayerStats {
+            state: player.state(),
+            delay: self.delays.current(seat),
+            waiting_commands: self.inputs.waiting_count(seat.into()),
+            ..player.totals.clone()
+        };
+        if let Some(link) = player.link.and_then(|id| self.links.get(id)) {
+            link.add_to(&mut stats);
+        }
+        Some(stats)
+    }
+
+    /// Every seat's figures, in order.
+    pub fn players(&self) -> impl Iterator<Item = (Seat, PlayerStats)> {
+        let seats = self.seats.iter();
+        seats.filter_map(|(seat, _)| Some((seat, self.player(seat)?)))
+    }
+}

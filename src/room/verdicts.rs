@@ -1,0 +1,170 @@
+//! Acts on what the checksums show: blame, diagnosis, and the desync policy.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+
+use super::link::Fitness;
+use super::links::LinkId;
+use super::parts::Finding;
+use super::transfers::Case;
+use super::{DesyncPolicy, Event, Phase, Room, RoomError};
+use crate::ids::{Seat, Tick};
+use crate::reason::Reason;
+use crate::simulation::Simulation;
+use crate::wire::control::ToClient;
+
+/// Makes one event of a tie, however many ticks it lasts.
+#[derive(Debug, Default)]
+pub(super) struct Ties {
+    open: Option<(Tick, Vec<(Seat, u64)>)>,
+    /// Ties at earlier ticks have been settled.
+    from: Tick,
+}
+
+impl<S: Simulation> Room<S> {
+    /// Settles the open tie of a relay room in favour of this seat. Those who reported another
+    /// checksum have diverged, and the desync policy applies to them.
+    ///
+    /// # Errors
+    /// [`RoomError::NoTie`] unless the seat is in the last [`Event::Undecided`], and no majority
+    /// has formed since.
+    pub fn pick(&mut self, winner: Seat) -> Result<(), RoomError> {
+        let mut reports = self.ties.open.iter().flat_map(|tie| &tie.1);
+        let truth = reports.find(|report| report.0 == winner).ok_or(RoomError::NoTie(winner))?.1;
+        self.ties.from = self.tick() + 1;
+        let (tick, reports) = self.ties.open.take().unwrap_or_default();
+        for (seat, actual) in reports.into_iter().filter(|report| report.1 != truth) {
+            self.on_diverged(seat, tick, truth, actual);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn act_on_findings(&mut self) {
+        while let Some(finding) = self.hashes.pop_finding() {
+            match finding {
+                Finding::Diverged { seat, tick, expected, actual } => {
+                    self.on_diverged(seat, tick, expected, actual);
+                }
+                Finding::Agreed { tick, checksum } => self.on_agreed(tick, checksum),
+                Finding::Split { tick, checksums } => self.on_split(tick, checksums),
+                Finding::Overdue { seat, tick } => {
+                    self.outbox.event(Event::ChecksumTimeout { seat, tick });
+                }
+            }
+        }
+    }
+
+    fn on_agreed(&mut self, tick: Tick, checksum: u64) {
+        self.ties.open.take_if(|tie| tie.0 <= tick);
+        self.ties.from = self.ties.from.max(tick);
+        self.agenda.pressing |= self.donors.note_agreed(tick, checksum);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.checksum(tick, checksum);
+        }
+    }
+
+    fn on_split(&mut self, tick: Tick, mut checksums: Vec<(Seat, u64)>) {
+        checksums.retain(|&(seat, _)| self.is_answerable(seat, tick));
+        let differ = checksums.windows(2).any(|pair| pair[0].1 != pair[1].1);
+        if !differ || self.ties.open.is_some() || tick < self.ties.from {
+            return;
+        }
+        for link in self.links.admitted().filter(|link| link.seat().is_some()) {
+            link.tell(&mut self.outbox, &ToClient::Undecided { tick });
+        }
+        self.ties.open = Some((tick, checksums.clone()));
+        self.outbox.event(Event::Undecided { tick, checksums });
+    }
+
+    /// Whether a report of this tick came from the world that the seat has now, and is news.
+    fn is_answerable(&self, seat: Seat, tick: Tick) -> bool {
+        let player = &self.seats[seat];
+        player.state().is_taken() && !player.tenure.diverged && tick >= player.judged_from
+    }
+
+    #[cold]
+    fn on_diverged(&mut self, seat: Seat, tick: Tick, expected: u64, actual: u64) {
+        if !self.is_answerable(seat, tick) {
+            return;
+        }
+        self.outbox.event(Event::Desync { seat, tick, expected, actual });
+        self.hashes.excuse(seat);
+        self.totals.desyncs += 1;
+        self.agenda.pressing = true;
+        let (config, player) = (&self.config, &mut self.seats[seat]);
+        player.tenure.diverged = true;
+        player.totals.desyncs += 1;
+        let mut policy = config.desync_policy;
+        if policy == DesyncPolicy::Repair
+            && !player.backoff.try_repair(self.clock.awake(), config.max_repairs, config.repair_span)
+        {
+            policy = DesyncPolicy::Remove;
+        }
+        if let Some(link) = player.link.and_then(|id| self.links.get_mut(id)) {
+            link.tell(&mut self.outbox, &ToClient::Desync { tick, expected, actual });
+            link.stop_upload(&mut self.outbox);
+            if config.diagnose && link.is_fit() {
+                link.fitness = Fitness::Examined(Box::new(Case {
+                    then: policy,
+                    against: None,
+                    expected: None,
+                }));
+                return;
+            }
+        }
+        self.apply_policy(seat, policy);
+    }
+
+    fn apply_policy(&mut self, seat: Seat, policy: DesyncPolicy) {
+        match (policy, self.seats[seat].link) {
+            (DesyncPolicy::Remove, _) if self.phase != Phase::Finished => {
+                self.remove_player(seat, Reason::Desynced);
+            }
+            (DesyncPolicy::Repair, Some(id)) => self.want_snapshot(id),
+            _ => {}
+        }
+    }
+
+    /// Closes a link's diagnosis once both states are in, or one never will be.
+    pub(super) fn follow_case(&mut self, id: LinkId) {
+        let Some(link) = self.links.get(id) else {
+            return;
+        };
+        let Fitness::Examined(case) = &link.fitness else {
+            return;
+        };
+        let over = match (case.against, &link.upload) {
+            (None, _) => self.lacks_donors(),
+            (Some(_), None) => true,
+            (Some(_), Some(upload)) if case.expected.is_some() => upload.is_done(),
+            (Some(snapshot), Some(_)) => !self.donors.is_fetching(snapshot),
+        };
+        if over {
+            self.close_case(id);
+        }
+    }
+
+    pub(super) fn close_case(&mut self, id: LinkId) {
+        let Some(link) = self.links.get_mut(id) else {
+            return;
+        };
+        let (Some(seat), Fitness::Examined(case)) = (link.seat(), &link.fitness) else {
+            return;
+        };
+        let policy = case.then;
+        let event = match (&case.expected, link.upload.take_if(|upload| upload.is_done())) {
+            (Some(expected), Some(actual)) => Event::Diagnosis {
+                seat,
+                tick: expected.tick,
+                expected: expected.state.to_vec(),
+                actual: actual.into_state(),
+            },
+            _ => Event::DiagnosisFailed { seat },
+        };
+        link.stop_upload(&mut self.outbox);
+        link.fitness = Fitness::Fit;
+        self.outbox.event(event);
+        self.apply_policy(seat, policy);
+    }
+}

@@ -1,0 +1,284 @@
+//! A whole match in virtual time: setting it up, running it, and looking at it.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::fmt;
+use core::time::Duration;
+
+use super::Link;
+use super::driver::{Host, Peer};
+use super::network::Network;
+use crate::{
+    Client, ClientConfig, ClientConfigBuilder, ClientEvent, ClientStatus, CommandError, Event,
+    Phase, Reason, Room, RoomConfig, Simulation, Tick, Ticket,
+};
+
+/// Virtual time after which a match that has not got where it was sent is taken to be stuck.
+const PATIENCE: Duration = Duration::from_secs(3600);
+
+/// A real [`Room`] and real [`Client`]s on a seeded virtual network.
+///
+/// Clients are numbered from 0 in the order they are added. It is made for tests, so it panics on
+/// a number that it doesn't have, and when something that it was told to do fails; the message
+/// gives the seed.
+///
+/// ```
+/// # use lockstep_room::{Frame, Simulation, StateError, codec};
+/// # #[derive(Default, serde::Serialize, serde::Deserialize)]
+/// # struct Total(u64);
+/// # impl Simulation for Total {
+/// #     type Command = u8;
+/// #     fn step(&mut self, frame: &Frame<'_, u8>) {
+/// #         self.0 += frame.commands().iter().map(|c| u64::from(c.1)).sum::<u64>();
+/// #     }
+/// #     fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError> { codec::encode(self, out) }
+/// #     fn load(&mut self, bytes: &[u8]) -> Result<(), StateError> { codec::decode_into(self, bytes) }
+/// # }
+/// use lockstep_room::RoomConfig;
+/// use lockstep_room::testkit::{Link, Match};
+/// use std::time::Duration;
+///
+/// let mut game = Match::new(RoomConfig::builder(1).seats(3).build()?, Total::default);
+/// game.join_all(Link::ms(80).loss(0.02));
+/// game.run_to_tick(30);
+/// game.cut(1, Duration::from_secs(10));
+/// game.submit(1, &7)?;
+/// game.run(Duration::from_secs(12));
+/// game.finish();
+/// assert!(game.worlds_agree());
+/// assert_eq!(game.client(2).world().0, 7);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Match<'a, S: Simulation> {
+    pub(super) seed: u64,
+    pub(super) now: Duration,
+    pub(super) make_world: Box<dyn FnMut() -> S + 'a>,
+    pub(super) network: Network,
+    pub(super) host: Host<S>,
+    pub(super) peers: Vec<Peer<S>>,
+    pub(super) digest: u64,
+}
+
+impl<'a, S: Simulation> Match<'a, S> {
+    /// A room with a world, and no clients yet. The network's seed is the config's.
+    ///
+    /// # Panics
+    /// If the world does not start.
+    pub fn new(config: RoomConfig, mut make_world: impl FnMut() -> S + 'a) -> Self {
+        let world = make_world();
+        Self::with(config, Some(world), Box::new(make_world))
+    }
+
+    /// A relay room, and no clients yet. Only they get worlds.
+    pub fn relay(config: RoomConfig, make_world: impl FnMut() -> S + 'a) -> Self {
+        Self::with(config, None, Box::new(make_world))
+    }
+
+    fn with(config: RoomConfig, world: Option<S>, make_world: Box<dyn FnMut() -> S + 'a>) -> Self {
+        let seed = config.setup.seed;
+        let room = Room::with(config, world).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        Self {
+            seed,
+            now: Duration::ZERO,
+            make_world,
+            network: Network::new(seed),
+            host: Host::new(room),
+            peers: Vec::new(),
+            digest: 0,
+        }
+    }
+
+    /// The settings that the next client would get: the room's build id, and the room's ticket of
+    /// the same number or a made-up one.
+    pub fn next_config(&self) -> ClientConfigBuilder {
+        let (index, config) = (self.peers.len(), self.room().config());
+        let made_up = Ticket::new((!(index as u128)).wrapping_mul(0x2545_f491_4f6c_dd1d).to_le_bytes());
+        let ticket = config.tickets.get(index).copied().unwrap_or(made_up);
+        ClientConfig::builder(ticket).build_id(config.build_id.clone())
+    }
+
+    /// Adds a player, and returns its number. It is invited first, so players take the free seats
+    /// in the order they join, whatever their links.
+    pub fn join(&mut self, link: Link) -> usize {
+        self.join_with(self.next_config(), link)
+    }
+
+    /// Adds a player for every seat that has none yet.
+    pub fn join_all(&mut self, link: Link) {
+        let players = self.peers.iter().filter(|peer| !peer.config.spectator).count();
+        for _ in players..self.room().config().setup.seats.into() {
+            self.join(link.clone());
+        }
+    }
+
+    /// Invites and adds a spectator, and returns its number.
+    pub fn watch(&mut self, link: Link) -> usize {
+        self.join_with(self.next_config().spectator(true), link)
+    }
+
+    /// [`Self::join`] or [`Self::watch`] with settings of your own.
+    ///
+    /// # Panics
+    /// If the settings are out of range.
+    pub fn join_with(&mut self, config: ClientConfigBuilder, link: Link) -> usize {
+        let config = self.unwrap(config.build());
+        // A client that the room has no place for learns that when it connects.
+        _ = match config.spectator {
+            true => self.room_mut().invite_spectator(config.ticket),
+            false => self.room_mut().invite(config.ticket).map(drop),
+        };
+        let world = (self.make_world)();
+        self.add(config, world, link)
+    }
+
+    /// Adds any client, with no invitation, and returns its number.
+    pub fn add(&mut self, config: ClientConfig, world: S, link: Link) -> usize {
+        self.network.add_path(link);
+        self.peers.push(Peer::new(config, world));
+        self.peers.len() - 1
+    }
+
+    /// Calls [`Client::submit`].
+    ///
+    /// # Errors
+    /// As that does.
+    pub fn submit(&mut self, client: usize, command: &S::Command) -> Result<(), CommandError> {
+        self.client_mut(client).submit(command)
+    }
+
+    /// Lets this much virtual time pass.
+    pub fn run(&mut self, time: Duration) {
+        self.run_until(time, |_| false);
+    }
+
+    /// Runs until `done`, which is asked after each instant at which something happened, but for
+    /// no longer than `limit`. Returns whether it was met.
+    pub fn run_until(&mut self, limit: Duration, mut done: impl FnMut(&Self) -> bool) -> bool {
+        let end = self.now.saturating_add(limit);
+        while !done(self) {
+            if !self.advance(end) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Runs until the room has sealed this tick.
+    ///
+    /// # Panics
+    /// If an hour passes without a tick.
+    pub fn run_to_tick(&mut self, tick: Tick) {
+        while self.room().tick() < tick {
+            let before = self.room().tick();
+            let moved = self.run_until(PATIENCE, |game| game.room().tick() > before);
+            assert!(moved, "seed {}: the room is stuck at tick {before}", self.seed);
+        }
+    }
+
+    /// Ends the match, and runs until the room and every client have finished.
+    ///
+    /// # Panics
+    /// If they have not after an hour.
+    pub fn finish(&mut self) {
+        self.room_mut().end();
+        let done = |game: &Self| game.host.finished && game.peers.iter().all(|peer| peer.finished);
+        assert!(self.run_until(PATIENCE, done), "seed {}: the match does not finish", self.seed);
+    }
+
+    /// After [`Self::finish`]: whether every client that was still in the match reached the last
+    /// tick, with the same checksum as the others and the room. It is false if there is no world
+    /// to compare. A desync that was repaired does not show here, but in [`Self::events`].
+    #[must_use]
+    pub fn worlds_agree(&self) -> bool {
+        let stayed = |client: &&Client<S>| {
+            matches!(client.status(), ClientStatus::Closed(Reason::Ended | Reason::Unreachable))
+        };
+        let clients = self.peers.iter().map(|peer| &peer.client).filter(stayed);
+        let worlds = clients.clone().map(Client::world).chain(self.room().world());
+        let checksums: Vec<_> = worlds.map(|world| world.checksum(&mut Vec::new())).collect();
+        self.room().phase() == Phase::Finished
+            && clients.clone().all(|client| client.tick() == self.room().tick())
+            && checksums.first().is_some_and(Result::is_ok)
+            && checksums.windows(2).all(|pair| pair[0] == pair[1])
+    }
+
+    /// The virtual time since the match was made.
+    #[must_use]
+    pub fn now(&self) -> Duration {
+        self.now
+    }
+
+    /// The room.
+    #[must_use]
+    pub fn room(&self) -> &Room<S> {
+        &self.host.room
+    }
+
+    /// The room, for the host's calls.
+    pub fn room_mut(&mut self) -> &mut Room<S> {
+        self.host.wake = Duration::ZERO;
+        &mut self.host.room
+    }
+
+    /// How many clients have been added.
+    #[must_use]
+    pub fn clients(&self) -> usize {
+        self.peers.len()
+    }
+
+    /// A client.
+    #[must_use]
+    pub fn client(&self, client: usize) -> &Client<S> {
+        &self.peers[client].client
+    }
+
+    /// A client, for the game's calls.
+    pub fn client_mut(&mut self, client: usize) -> &mut Client<S> {
+        self.peers[client].wake = Duration::ZERO;
+        &mut self.peers[client].client
+    }
+
+    /// Every event of the room so far, and of the rooms before it.
+    #[must_use]
+    pub fn events(&self) -> &[Event] {
+        &self.host.events
+    }
+
+    /// Every event of a client so far.
+    #[must_use]
+    pub fn client_events(&self, client: usize) -> &[ClientEvent] {
+        &self.peers[client].events
+    }
+
+    /// The replay so far, if the config asks for one. A handover appends to it, and a crash starts
+    /// it afresh.
+    #[must_use]
+    pub fn recording(&self) -> &[u8] {
+        &self.host.recording
+    }
+
+    /// A checksum of every byte sent so far, and when. The same seed and calls give the same.
+    #[must_use]
+    pub fn digest(&self) -> u64 {
+        self.digest
+    }
+
+    #[track_caller]
+    pub(super) fn unwrap<T>(&self, result: Result<T, impl fmt::Display>) -> T {
+        match result {
+            Ok(value) => value,
+            Err(error) => panic!("seed {}: {error}", self.seed),
+        }
+    }
+}
+
+impl<S: Simulation> fmt::Debug for Match<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Match")
+            .field("seed", &self.seed)
+            .field("now", &self.now)
+            .field("room", self.room())
+            .field("clients", &self.clients())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,53 @@
+//! Whether one end can rely on its datagrams getting through.
+//!
+//! Each end tells the other whether it has heard a datagram lately. While the answer is yes, data
+//! travels by datagram. Otherwise it takes the reliable lane, and empty datagrams probe the path.
+
+use core::time::Duration;
+
+#[derive(Debug, Default)]
+pub(crate) struct Datagrams {
+    /// The most that this end can send.
+    pub(crate) size: usize,
+    heard_until: Duration,
+    trusted_until: Duration,
+    arrived: bool,
+    peer_hears: Option<bool>,
+}
+
+impl Datagrams {
+    #[inline]
+    pub(crate) fn note_arrival(&mut self) {
+        self.arrived = true;
+    }
+
+    #[inline]
+    pub(crate) fn note_peer_hears(&mut self, hears: bool) {
+        self.peer_hears = Some(hears);
+    }
+
+    /// Gives the time to what was noted since the last poll.
+    #[inline]
+    pub(crate) fn stamp(&mut self, now: Duration, tick_interval: Duration) {
+        // Long enough that ordinary loss never looks like a dead path.
+        let lately = Duration::from_millis(300).max(tick_interval * 3);
+        if core::mem::take(&mut self.arrived) {
+            self.heard_until = now + lately;
+        }
+        match self.peer_hears.take() {
+            Some(true) => self.trusted_until = now + lately,
+            Some(false) => self.trusted_until = now,
+            None => {}
+        }
+    }
+
+    #[inline]
+    pub(crate) fn hears(&self, now: Duration) -> bool {
+        now < self.heard_until
+    }
+
+    #[inline]
+    pub(crate) fn is_trusted(&self, now: Duration) -> bool {
+        now < self.trusted_until
+    }
+}
