@@ -59,10 +59,7 @@ impl Clock {
     pub(crate) fn wait(&mut self, now: Duration, after: Duration) -> Wait {
         self.asked = after.clamp(Duration::from_nanos(1), LONGEST_STEP);
         let deadline = self.host.unwrap_or(now).saturating_add(self.asked);
-        Wait {
-            deadline,
-            timeout: deadline.saturating_sub(now).max(self.asked),
-        }
+        Wait { deadline, timeout: deadline.saturating_sub(now).max(self.asked) }
     }
 }
 

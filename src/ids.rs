@@ -98,9 +98,7 @@ impl From<[u8; 16]> for Ticket {
 
 impl PartialEq for Ticket {
     fn eq(&self, other: &Self) -> bool {
-        u128::from_le_bytes(self.0)
-            .ct_eq(&u128::from_le_bytes(other.0))
-            .into()
+        u128::from_le_bytes(self.0).ct_eq(&u128::from_le_bytes(other.0)).into()
     }
 }
 

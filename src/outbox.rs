@@ -144,11 +144,9 @@ impl<E> Outbox<E> {
     #[inline]
     pub(crate) fn pop(&mut self) -> Option<Duty<'_, E>> {
         Some(match self.items.pop_front()? {
-            Item::Send(to, lane, bytes) => Duty::Send(Transmit {
-                to: &self.recipients[to],
-                lane,
-                bytes: &self.bytes[bytes],
-            }),
+            Item::Send(to, lane, bytes) => {
+                Duty::Send(Transmit { to: &self.recipients[to], lane, bytes: &self.bytes[bytes] })
+            }
             Item::Close(conn) => Duty::Close(conn),
             Item::Event(event) => Duty::Event(event),
         })

@@ -17,12 +17,7 @@ pub(crate) struct Queue<T> {
 
 impl<T> Default for Queue<T> {
     fn default() -> Self {
-        Self {
-            items: VecDeque::new(),
-            bytes: Vec::new(),
-            base: 0,
-            front: 0,
-        }
+        Self { items: VecDeque::new(), bytes: Vec::new(), base: 0, front: 0 }
     }
 }
 

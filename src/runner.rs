@@ -78,8 +78,7 @@ impl<S: Simulation> Runner<S> {
     #[inline]
     pub(crate) fn step(&mut self) {
         self.tick += 1;
-        self.world
-            .step(&Frame::new(self.tick, &self.seat_changes, &self.commands));
+        self.world.step(&Frame::new(self.tick, &self.seat_changes, &self.commands));
         self.unstage();
     }
 

@@ -96,12 +96,7 @@ impl Setup {
     /// A 30 Hz setup with no data, for starting a world by hand.
     #[must_use]
     pub const fn new(seed: u64, seats: u16) -> Self {
-        Self {
-            seed,
-            seats,
-            tick_rate: 30,
-            data: Vec::new(),
-        }
+        Self { seed, seats, tick_rate: 30, data: Vec::new() }
     }
 }
 
@@ -137,11 +132,7 @@ impl<'a, C> Frame<'a, C> {
         seat_changes: &'a [(Seat, SeatChange)],
         commands: &'a [(Issuer, C)],
     ) -> Self {
-        Self {
-            tick,
-            seat_changes,
-            commands,
-        }
+        Self { tick, seat_changes, commands }
     }
 
     /// The tick that this frame leads to, from 1.

@@ -109,7 +109,9 @@ impl<S: Simulation> Client<S> {
             self.frames.clear();
             self.outcome.get_or_insert(Reason::Left);
         }
-        if let Some(reason) = self.outcome.clone().filter(|_| self.frames.is_empty() && !self.finished) {
+        if let Some(reason) =
+            self.outcome.clone().filter(|_| self.frames.is_empty() && !self.finished)
+        {
             self.finished = true;
             self.abandon_commands(false);
             self.outbox.event(ClientEvent::Closed { reason });

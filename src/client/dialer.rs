@@ -49,7 +49,8 @@ impl Dialer {
     /// What a client with no connection does next.
     pub(super) fn poll(&mut self, now: Duration, config: &ClientConfig) -> Dial {
         let give_up = *self.lost_at.get_or_insert(now) + config.give_up_after;
-        let next = self.last_attempt + if self.dialing { config.connect_timeout } else { self.wait };
+        let next =
+            self.last_attempt + if self.dialing { config.connect_timeout } else { self.wait };
         if now >= give_up {
             Dial::GiveUp
         } else if now < next {

@@ -140,7 +140,8 @@ impl<S: Simulation> Client<S> {
 
     fn on_welcome(&mut self, welcome: Welcome) -> Result<(), Fault> {
         let Welcome { timeline, seat, setup, limits, pace, standing, snapshot } = welcome;
-        let is_new_match = |room: &RoomInfo| room.timeline.match_id != timeline.match_id || room.setup != setup;
+        let is_new_match =
+            |room: &RoomInfo| room.timeline.match_id != timeline.match_id || room.setup != setup;
         let other_match = self.room.as_ref().is_some_and(is_new_match);
         let can_take_frames = self.room.is_none() || (self.timeline.is_some() && !other_match);
         if (!snapshot && !can_take_frames) || seat.is_none() != self.config.spectator {

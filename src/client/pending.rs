@@ -128,7 +128,9 @@ impl Pending {
     #[inline]
     fn fits(&self, count: usize, limit: u32) -> bool {
         let span = self.commands.position(count).zip(self.commands.position(0));
-        span.is_some_and(|(end, start)| (end - start) as usize + count * COMMAND_OVERHEAD <= limit as usize)
+        span.is_some_and(|(end, start)| {
+            (end - start) as usize + count * COMMAND_OVERHEAD <= limit as usize
+        })
     }
 
     #[inline]

@@ -193,7 +193,9 @@ impl<S: Simulation> Client<S> {
         if self.leaving {
             session.uplink.hurry();
         }
-        if self.pending.release(target, self.limits.waiting_bytes) || session.uplink.is_due(ack, now) {
+        if self.pending.release(target, self.limits.waiting_bytes)
+            || session.uplink.is_due(ack, now)
+        {
             let round = Round {
                 conn: session.conn,
                 ack,
@@ -206,7 +208,9 @@ impl<S: Simulation> Client<S> {
         if let Some(upload) = &mut session.upload {
             let id = upload.id;
             while let Some(bytes) = upload.next_chunk(now) {
-                self.outbox.reliable(session.conn, |out| crate::wire::put(out, &ToRoom::Chunk { id, bytes }));
+                self.outbox.reliable(session.conn, |out| {
+                    crate::wire::put(out, &ToRoom::Chunk { id, bytes })
+                });
             }
             session.upload.take_if(|upload| upload.is_done());
         }
@@ -227,7 +231,8 @@ impl<S: Simulation> Client<S> {
             }
         };
         let timer = self.session.as_ref().map_or(Duration::MAX, timer);
-        let step = self.time_until_step().or_else(|| self.playout.time_until_stall(self.clock.real()));
+        let step =
+            self.time_until_step().or_else(|| self.playout.time_until_stall(self.clock.real()));
         timer.saturating_sub(self.clock.awake()).min(step.unwrap_or(Duration::MAX))
     }
 }

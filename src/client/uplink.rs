@@ -72,11 +72,19 @@ impl Uplink {
     }
 
     #[inline]
-    pub(super) fn send(&mut self, round: &Round<'_>, pending: &mut Pending, outbox: &mut Outbox<ClientEvent>) {
+    pub(super) fn send(
+        &mut self,
+        round: &Round<'_>,
+        pending: &mut Pending,
+        outbox: &mut Outbox<ClientEvent>,
+    ) {
         let urgent = core::mem::take(&mut self.urgent);
         self.last_ack = round.ack;
         self.next_due = round.now + round.limits.heartbeat();
-        if !urgent && self.datagrams.is_trusted(round.now) && self.send_datagram(round, pending, outbox) {
+        if !urgent
+            && self.datagrams.is_trusted(round.now)
+            && self.send_datagram(round, pending, outbox)
+        {
             if self.checksums.len() > self.checksums_assured || !pending.unassured().is_empty() {
                 self.next_due = self.next_due.min(round.now + round.tick_interval * 3 / 2);
             }
@@ -91,12 +99,21 @@ impl Uplink {
 
     /// Sends all that the room is not known to have, if it fits. Anything less could overtake the
     /// rest and leave a gap.
-    fn send_datagram(&self, round: &Round<'_>, pending: &Pending, outbox: &mut Outbox<ClientEvent>) -> bool {
+    fn send_datagram(
+        &self,
+        round: &Round<'_>,
+        pending: &Pending,
+        outbox: &mut Outbox<ClientEvent>,
+    ) -> bool {
         let size = self.datagrams.size;
         let numbers = pending.unaccepted();
         let commands = numbers.clone().filter_map(|number| pending.get(number));
-        let too_long = |sum: usize, (_, bytes): (Tick, &[u8])| Some(sum + bytes.len() + 2).filter(|&sum| sum <= size);
-        if self.run_len(0, round.limits) < self.checksums.len() || commands.clone().try_fold(0, too_long).is_none() {
+        let too_long = |sum: usize, (_, bytes): (Tick, &[u8])| {
+            Some(sum + bytes.len() + 2).filter(|&sum| sum <= size)
+        };
+        if self.run_len(0, round.limits) < self.checksums.len()
+            || commands.clone().try_fold(0, too_long).is_none()
+        {
             return false;
         }
         let write = |out: &mut Vec<u8>| {
@@ -111,9 +128,15 @@ impl Uplink {
     }
 
     #[inline]
-    fn send_reliably(&mut self, round: &Round<'_>, pending: &mut Pending, outbox: &mut Outbox<ClientEvent>) {
+    fn send_reliably(
+        &mut self,
+        round: &Round<'_>,
+        pending: &mut Pending,
+        outbox: &mut Outbox<ClientEvent>,
+    ) {
         loop {
-            let run = self.checksums_assured..self.checksums_assured + self.run_len(self.checksums_assured, round.limits);
+            let run = self.checksums_assured
+                ..self.checksums_assured + self.run_len(self.checksums_assured, round.limits);
             outbox.reliable(round.conn, |out| {
                 let mut input = self.begin(round, out);
                 for index in run.clone() {
@@ -125,7 +148,8 @@ impl Uplink {
                     input.number_commands(numbers.start);
                 }
                 for number in numbers {
-                    let Some((target, bytes)) = pending.get(number).filter(|_| input.len() < BATCH) else {
+                    let Some((target, bytes)) = pending.get(number).filter(|_| input.len() < BATCH)
+                    else {
                         break;
                     };
                     input.command(target, bytes);
@@ -154,7 +178,9 @@ impl Uplink {
     #[inline]
     fn run_len(&self, start: usize, limits: &Limits) -> usize {
         let end = self.checksums.len().min(start + MAX_CHECKSUMS);
-        let follows = |index: usize| self.checksums[index].0 == limits.next_checked(self.checksums[index - 1].0);
+        let follows = |index: usize| {
+            self.checksums[index].0 == limits.next_checked(self.checksums[index - 1].0)
+        };
         (start + 1..end).find(|&index| !follows(index)).unwrap_or(end) - start
     }
 }

@@ -49,8 +49,7 @@ impl Budget {
     #[inline]
     fn spend_element<E: Error>(&self) -> Result<(), E> {
         let left = self.elements.get().checked_sub(1);
-        self.elements
-            .set(left.ok_or_else(|| E::custom("too many elements"))?);
+        self.elements.set(left.ok_or_else(|| E::custom("too many elements"))?);
         Ok(())
     }
 }
@@ -66,11 +65,7 @@ pub(super) struct Bounded<'b, T> {
 impl<'b, T> Bounded<'b, T> {
     #[inline]
     pub(super) fn new(inner: T, budget: &'b Budget) -> Self {
-        Self {
-            inner,
-            budget,
-            counted: false,
-        }
+        Self { inner, budget, counted: false }
     }
 
     #[inline]
@@ -152,14 +147,12 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Bounded<'_, V> {
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inside: D) -> Result<V::Value, D::Error> {
-        self.inner
-            .visit_newtype_struct(Bounded::new(inside, self.budget))
+        self.inner.visit_newtype_struct(Bounded::new(inside, self.budget))
     }
 
     #[inline]
     fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<V::Value, A::Error> {
-        self.inner
-            .visit_seq(Bounded::new(seq, self.budget).counted(self.counted))
+        self.inner.visit_seq(Bounded::new(seq, self.budget).counted(self.counted))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<V::Value, A::Error> {
@@ -189,9 +182,7 @@ impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Bounded<'_, A> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, A::Error> {
-        let element = self
-            .inner
-            .next_element_seed(Bounded::new(seed, self.budget))?;
+        let element = self.inner.next_element_seed(Bounded::new(seed, self.budget))?;
         if self.counted && element.is_some() {
             self.budget.spend_element()?;
         }
@@ -247,13 +238,11 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Bounded<'_, A> {
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, A::Error> {
-        self.inner
-            .newtype_variant_seed(Bounded::new(seed, self.budget))
+        self.inner.newtype_variant_seed(Bounded::new(seed, self.budget))
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, A::Error> {
-        self.inner
-            .tuple_variant(len, Bounded::new(visitor, self.budget))
+        self.inner.tuple_variant(len, Bounded::new(visitor, self.budget))
     }
 
     fn struct_variant<V: Visitor<'de>>(
@@ -261,7 +250,6 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Bounded<'_, A> {
         fields: Names,
         visitor: V,
     ) -> Result<V::Value, A::Error> {
-        self.inner
-            .struct_variant(fields, Bounded::new(visitor, self.budget))
+        self.inner.struct_variant(fields, Bounded::new(visitor, self.budget))
     }
 }

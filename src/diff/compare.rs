@@ -13,11 +13,7 @@ const MAX_DIFFERENCES: usize = 32;
 
 /// The first differences, and whether there are more.
 pub(super) fn tapes(left: &[u8], right: &[u8], names: &Names) -> (Vec<Difference>, bool) {
-    let mut walk = Walk {
-        names,
-        path: String::new(),
-        found: Vec::new(),
-    };
+    let mut walk = Walk { names, path: String::new(), found: Vec::new() };
     let more = walk.nodes(Node::read(left), Node::read(right)).is_err();
     (walk.found, more)
 }
@@ -62,9 +58,9 @@ impl Walk<'_> {
             Shape::TupleVariant(name) => self.at(format_args!(".{}", names.text(name)), |walk| {
                 walk.listed(left, right, (".", ""))
             }),
-            Shape::StructVariant(name) => self.at(format_args!(".{}", names.text(name)), |walk| {
-                walk.keyed(left, right)
-            }),
+            Shape::StructVariant(name) => {
+                self.at(format_args!(".{}", names.text(name)), |walk| walk.keyed(left, right))
+            }
         }
     }
 
@@ -81,9 +77,7 @@ impl Walk<'_> {
         for index in 0..lengths[0].max(lengths[1]) - shared_tail {
             let (a, b) = (lefts.next(), rights.next());
             if !same(a, b) {
-                self.at(format_args!("{open}{index}{close}"), |walk| {
-                    walk.nodes(a, b)
-                })?;
+                self.at(format_args!("{open}{index}{close}"), |walk| walk.nodes(a, b))?;
             }
         }
         Ok(())

@@ -45,12 +45,7 @@ pub fn values<T: Serialize + ?Sized>(left: &T, right: &T) -> Diff {
     let mut recorder = Recorder::default();
     let (left, right) = (recorder.record(left), recorder.record(right));
     let (differences, more) = compare::tapes(&left, &right, &recorder.names);
-    Diff {
-        differences,
-        more,
-        unread: recorder.unread,
-        bytes_differ: left != right,
-    }
+    Diff { differences, more, unread: recorder.unread, bytes_differ: left != right }
 }
 
 /// Compares two states of type `T` that [`codec::encode`] wrote.
@@ -70,10 +65,7 @@ pub fn states<T: Serialize + DeserializeOwned>(
         // Decoding twice would shuffle a hash set, and show differences that aren't there.
         return Ok(Diff::EQUAL);
     }
-    Ok(Diff {
-        bytes_differ: true,
-        ..values(&left_value, &decode("right", right)?)
-    })
+    Ok(Diff { bytes_differ: true, ..values(&left_value, &decode("right", right)?) })
 }
 
 /// The differences between two values. `Display` writes one on each line.
@@ -87,12 +79,8 @@ pub struct Diff {
 }
 
 impl Diff {
-    const EQUAL: Self = Self {
-        differences: Vec::new(),
-        more: false,
-        unread: None,
-        bytes_differ: false,
-    };
+    const EQUAL: Self =
+        Self { differences: Vec::new(), more: false, unread: None, bytes_differ: false };
 
     /// The differences, in the order of the left value's fields.
     #[must_use]

@@ -57,10 +57,7 @@ impl Recorder {
     }
 
     fn group(&mut self, shape: Shape) -> Group<'_> {
-        Group {
-            start: tape::open(&mut self.tape, shape),
-            recorder: self,
-        }
+        Group { start: tape::open(&mut self.tape, shape), recorder: self }
     }
 
     fn named(&mut self, shape: fn(tape::Name) -> Shape, name: &'static str) -> Group<'_> {

@@ -46,14 +46,10 @@ pub(super) fn path(whole: &str) -> String {
 pub(super) fn strings(left: &str, right: &str) -> [String; 2] {
     let pairs = left.chars().zip(right.chars());
     let shared = pairs.take_while(|(a, b)| a == b).count();
-    [left, right].map(
-        |text| match text.char_indices().nth(shared.saturating_sub(CONTEXT)) {
-            Some((at, _)) if shared > MAX_VALUE / 2 => {
-                clipped(format_args!("...{:?}", &text[at..]))
-            }
-            _ => clipped(format_args!("{text:?}")),
-        },
-    )
+    [left, right].map(|text| match text.char_indices().nth(shared.saturating_sub(CONTEXT)) {
+        Some((at, _)) if shared > MAX_VALUE / 2 => clipped(format_args!("...{:?}", &text[at..])),
+        _ => clipped(format_args!("{text:?}")),
+    })
 }
 
 /// Writes a value much as `Debug` would.

@@ -44,12 +44,7 @@ fn structs_give_their_field_names() {
         #[serde(skip_serializing_if = "Option::is_none")]
         mark: Option<char>,
     }
-    let unit = |hp, y, flag, mark| Unit {
-        hp: Hp(hp),
-        at: At(0, y),
-        flags: [true, flag],
-        mark,
-    };
+    let unit = |hp, y, flag, mark| Unit { hp: Hp(hp), at: At(0, y), flags: [true, flag], mark };
     assert_eq!(
         text(unit(40, -1, true, None), unit(39, 1, false, Some('x'))),
         "hp: 40 != 39\nat.1: -1 != 1\nflags[1]: true != false\nmark: (absent) != Some('x')"
@@ -94,18 +89,9 @@ fn a_missing_element_does_not_shift_the_rest() {
     let all: Vec<u32> = (0..1000).collect();
     let mut fewer = all.clone();
     fewer.remove(17);
-    assert_eq!(
-        text(&all, &fewer),
-        "len(): 1000 != 999\n[17]: 17 != (absent)"
-    );
-    assert_eq!(
-        text(vec![7, 7], vec![7; 3]),
-        "len(): 2 != 3\n[2]: (absent) != 7"
-    );
-    assert_eq!(
-        text(vec![1, 9], vec![2, 3, 9]),
-        "len(): 2 != 3\n[0]: 1 != 2\n[1]: (absent) != 3"
-    );
+    assert_eq!(text(&all, &fewer), "len(): 1000 != 999\n[17]: 17 != (absent)");
+    assert_eq!(text(vec![7, 7], vec![7; 3]), "len(): 2 != 3\n[2]: (absent) != 7");
+    assert_eq!(text(vec![1, 9], vec![2, 3, 9]), "len(): 2 != 3\n[0]: 1 != 2\n[1]: (absent) != 3");
 }
 
 #[test]
@@ -131,33 +117,20 @@ fn the_count_is_bounded() {
 fn long_values_are_clipped_where_it_hides_nothing() {
     let diff = values(&Some(vec!['é'; 10_000]), &None);
     let left = &diff.differences()[0].left;
-    assert!(
-        left.chars().count() == 123 && left.ends_with("..."),
-        "{left}"
-    );
+    assert!(left.chars().count() == 123 && left.ends_with("..."), "{left}");
 
     let long = |end| format!("{}{end}", "é".repeat(10_000));
     let lead = "é".repeat(16);
-    assert_eq!(
-        text(long('a'), long('b')),
-        format!("...\"{lead}a\" != ...\"{lead}b\"")
-    );
+    assert_eq!(text(long('a'), long('b')), format!("...\"{lead}a\" != ...\"{lead}b\""));
 }
 
 #[test]
 fn the_deepest_state_that_loads_is_compared_whole() {
-    let chain = |x| {
-        (0..255).fold(Order::Move { x, y: 0 }, |inner, _| {
-            Order::Then(inner.into())
-        })
-    };
+    let chain = |x| (0..255).fold(Order::Move { x, y: 0 }, |inner, _| Order::Then(inner.into()));
     let diff = states::<Order>(&bytes(&chain(1)), &bytes(&chain(2))).unwrap();
     assert!(!diff.is_cut());
     let path = &diff.differences()[0].path;
-    assert!(
-        path.len() == 243 && path.ends_with("Then.0.Move.x"),
-        "{path}"
-    );
+    assert!(path.len() == 243 && path.ends_with("Then.0.Move.x"), "{path}");
 }
 
 #[test]

@@ -19,9 +19,7 @@ fn digest(node: Node<'_>) -> u64 {
         return codec::checksum(node.bytes);
     };
     let mut parts: Vec<(u64, u64)> = if shape.is_keyed() {
-        node.entries()
-            .map(|(k, v)| (digest(k), digest(v)))
-            .collect()
+        node.entries().map(|(k, v)| (digest(k), digest(v))).collect()
     } else {
         node.children().map(|child| (0, digest(child))).collect()
     };

@@ -70,15 +70,10 @@ impl<S: Simulation, R: Source> Player<S, R> {
     pub fn new(mut reader: Reader<R>, build_id: &str, world: S) -> Result<Self, Error> {
         let (header, command_depth) = reader.open()?;
         if header.build_id != build_id {
-            return Err(Error::OtherBuild {
-                recorded: header.build_id,
-                expected: build_id.into(),
-            });
+            return Err(Error::OtherBuild { recorded: header.build_id, expected: build_id.into() });
         }
         let mut runner = Runner::new(world);
-        runner
-            .start(&header.setup, command_depth)
-            .map_err(Error::World)?;
+        runner.start(&header.setup, command_depth).map_err(Error::World)?;
         let from_start = header.first_tick == 0;
         let mut player = Self {
             // A world that can't be saved still plays forwards.
@@ -259,11 +254,7 @@ impl<S: Simulation, R: Source> Player<S, R> {
 
 impl Run {
     fn new(from: Position, needs_keyframe: bool) -> Self {
-        Self {
-            walk: Walk::new(from),
-            needs_keyframe,
-            ..Self::default()
-        }
+        Self { walk: Walk::new(from), needs_keyframe, ..Self::default() }
     }
 
     /// Ends the run on an error that has left the world wrong.
@@ -279,9 +270,7 @@ impl Run {
         let mut rest = bytes::Reader(&self.frames[self.played..]);
         rest.bytes()
             .and_then(|frame| runner.run(frame, |_| {}))
-            .map_err(|_| Error::Malformed {
-                offset: self.batch_offset,
-            })?;
+            .map_err(|_| Error::Malformed { offset: self.batch_offset })?;
         self.played = self.frames.len() - rest.0.len();
         self.verifier.catch_up(runner)
     }

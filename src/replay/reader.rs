@@ -72,11 +72,7 @@ impl<R: Source> Reader<R> {
     /// Wraps `source`, and reads nothing yet.
     pub fn new(source: R) -> Self {
         Self {
-            input: Input {
-                source,
-                record_limit: DEFAULT_RECORD_LIMIT,
-                header: None,
-            },
+            input: Input { source, record_limit: DEFAULT_RECORD_LIMIT, header: None },
             start: Position::default(),
             keyframes: Keyframes::default(),
             survey: Walk::default(),
@@ -123,10 +119,7 @@ impl<R: Source> Reader<R> {
             }
         };
         self.survey = survey;
-        Ok(Summary {
-            last_tick: self.survey.position().tick,
-            ending: ending?,
-        })
+        Ok(Summary { last_tick: self.survey.position().tick, ending: ending? })
     }
 
     /// Returns the header, and how deep commands may nest.
@@ -159,8 +152,6 @@ impl<R: Source> Reader<R> {
 
 impl<R> fmt::Debug for Reader<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reader")
-            .field("header", &self.input.header)
-            .finish_non_exhaustive()
+        f.debug_struct("Reader").field("header", &self.input.header).finish_non_exhaustive()
     }
 }

@@ -16,11 +16,7 @@ impl Search {
     pub(super) fn new<R>(reader: &Reader<R>, from: Position, target: Tick) -> Self {
         let known = reader.keyframes.at_or_before(target);
         let found = known.filter(|keyframe| keyframe.offset >= from.offset);
-        Self {
-            target,
-            walk: Walk::new(found.unwrap_or(from)),
-            found,
-        }
+        Self { target, walk: Walk::new(found.unwrap_or(from)), found }
     }
 
     /// Succeeds only if the file reaches the target. After an error it can be run again.
@@ -40,10 +36,7 @@ impl Search {
                 // What is wrong after the target doesn't stand in the way.
                 _ if at.tick == self.target => break,
                 Ok(Item::Finished(_)) => {
-                    return Err(Error::PastEnd {
-                        tick: self.target,
-                        last: at.tick,
-                    });
+                    return Err(Error::PastEnd { tick: self.target, last: at.tick });
                 }
                 Err(error) => return Err(error),
             }

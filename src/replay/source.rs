@@ -29,8 +29,7 @@ impl<T: AsRef<[u8]>> Source for T {
 /// The part from `offset` on of `bytes`, which begin at `start`. Empty if they don't hold it.
 fn tail(bytes: &[u8], start: u64, offset: u64) -> &[u8] {
     let skip = offset.checked_sub(start);
-    skip.and_then(|skip| bytes.get(usize::try_from(skip).ok()?..))
-        .unwrap_or_default()
+    skip.and_then(|skip| bytes.get(usize::try_from(skip).ok()?..)).unwrap_or_default()
 }
 
 /// A source that the host fills on demand, for downloads and asynchronous files.
@@ -121,11 +120,7 @@ impl<R: io::Read + io::Seek> IoSource<R> {
 
     /// Reads `file` from its start, wherever its cursor is.
     pub fn new(file: R) -> Self {
-        Self {
-            file,
-            start: 0,
-            bytes: Vec::new(),
-        }
+        Self { file, start: 0, bytes: Vec::new() }
     }
 
     fn refill(&mut self, offset: u64) -> io::Result<usize> {
@@ -143,10 +138,8 @@ impl<R: io::Read + io::Seek> IoSource<R> {
 impl<R: io::Read + io::Seek> Source for IoSource<R> {
     fn bytes_at(&mut self, offset: u64) -> Result<&[u8], Error> {
         if tail(&self.bytes, self.start, offset).is_empty() {
-            self.refill(offset).map_err(|error| Error::Read {
-                offset,
-                cause: alloc::format!("{error}"),
-            })?;
+            self.refill(offset)
+                .map_err(|error| Error::Read { offset, cause: alloc::format!("{error}") })?;
         }
         Ok(tail(&self.bytes, self.start, offset))
     }
@@ -155,8 +148,6 @@ impl<R: io::Read + io::Seek> Source for IoSource<R> {
 #[cfg(feature = "std")]
 impl<R: fmt::Debug> fmt::Debug for IoSource<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("IoSource")
-            .field("file", &self.file)
-            .finish_non_exhaustive()
+        f.debug_struct("IoSource").field("file", &self.file).finish_non_exhaustive()
     }
 }

@@ -65,11 +65,7 @@ impl Verifier {
         if let Ok(index) = self.actual.binary_search_by_key(&tick, |&(kept, _)| kept) {
             let (_, actual) = self.actual[index];
             if actual != recorded {
-                return Err(Error::Desync {
-                    tick,
-                    recorded,
-                    actual,
-                });
+                return Err(Error::Desync { tick, recorded, actual });
             }
             self.verified = self.verified.max(Some(tick));
         }

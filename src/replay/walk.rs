@@ -55,10 +55,7 @@ pub(super) struct Walk {
 
 impl Walk {
     pub(super) fn new(at: Position) -> Self {
-        Self {
-            at,
-            ..Self::default()
-        }
+        Self { at, ..Self::default() }
     }
 
     pub(super) fn position(&self) -> Position {
@@ -105,10 +102,7 @@ impl Walk {
                 Ok(Item::Boundary)
             }
             Ok(0) => Err(Error::Malformed { offset }),
-            Ok(found) => Err(Error::NewerVersion {
-                found,
-                supported: VERSION,
-            }),
+            Ok(found) => Err(Error::NewerVersion { found, supported: VERSION }),
             Err(FileError::WrongMagic) if offset == 0 && !only_magic_is_damaged(&self.buffer) => {
                 Err(Error::NotAReplay)
             }
@@ -174,9 +168,7 @@ impl Position {
                 });
                 Ok(Item::Boundary)
             }
-            _ => Err(Error::Malformed {
-                offset: self.offset,
-            }),
+            _ => Err(Error::Malformed { offset: self.offset }),
         }
     }
 
@@ -194,11 +186,7 @@ impl Position {
                 expected: first.build_id.clone(),
             })
         } else if next.tick != self.tick {
-            Err(Error::Discontinuous {
-                offset,
-                expected: self.tick,
-                found: next.tick,
-            })
+            Err(Error::Discontinuous { offset, expected: self.tick, found: next.tick })
         } else {
             Ok(())
         }

@@ -99,7 +99,9 @@ impl<S: Simulation> Room<S> {
             None => link.fitness = Fitness::Wanting(Box::default()),
         }
         match seat {
-            Some(seat) => self.take_seat(id, seat, resume.map_or(Resync::Snapshot, |_| Resync::Frames)),
+            Some(seat) => {
+                self.take_seat(id, seat, resume.map_or(Resync::Snapshot, |_| Resync::Frames))
+            }
             None => self.outbox.event(Event::SpectatorJoined { conn }),
         }
         self.feed(id);
@@ -118,7 +120,8 @@ impl<S: Simulation> Room<S> {
             true => Tick::MAX,
             false => self.config.resync_frames.into(),
         };
-        executed.filter(|_| Resync::decide(executed, goal, max_behind, &self.history) == Resync::Frames)
+        executed
+            .filter(|_| Resync::decide(executed, goal, max_behind, &self.history) == Resync::Frames)
     }
 
     fn take_seat(&mut self, id: LinkId, seat: Seat, by: Resync) {
@@ -153,10 +156,7 @@ impl<S: Simulation> Room<S> {
                 next_command: self.seats[seat].tenure.next_command,
                 waiting: self.inputs.waiting_count(seat.into()) as u64,
             },
-            _ => Standing {
-                tick,
-                ..Standing::default()
-            },
+            _ => Standing { tick, ..Standing::default() },
         }
     }
 
@@ -211,10 +211,7 @@ impl<S: Simulation> Room<S> {
         self.limbo.release(seat);
         self.seats.vacate(seat, reason.clone(), started);
         self.agenda.pressing = true;
-        self.outbox.event(Event::Left {
-            seat,
-            reason: reason.clone(),
-        });
+        self.outbox.event(Event::Left { seat, reason: reason.clone() });
         self.end_if_deserted(reason);
     }
 

@@ -69,7 +69,8 @@ impl<S: Simulation> Room<S> {
         });
         let snapshots = kept.chain(&world).filter(|s| self.history.continues(s.tick));
         let seats = self.seats.iter().map(|(seat, _)| seat);
-        let waiting = |issuer| self.inputs.waiting(issuer).map(move |(at, bytes)| (issuer, at, bytes));
+        let waiting =
+            |issuer| self.inputs.waiting(issuer).map(move |(at, bytes)| (issuer, at, bytes));
         let ticks = self.history.oldest()..=self.tick();
         let checkpoint = Checkpoint {
             lineage: self.lineage.clone(),
@@ -138,7 +139,8 @@ impl<S: Simulation> Room<S> {
         config.spectator_tickets = saved.spectator_tickets;
 
         let mut room = Self::assemble(config, world);
-        room.lineage = saved.lineage.fork(epoch, saved.tick).ok_or(RestoreError::EpochReused(epoch))?;
+        room.lineage =
+            saved.lineage.fork(epoch, saved.tick).ok_or(RestoreError::EpochReused(epoch))?;
         room.inputs = inputs;
         room.delays = Delays::new(&room.config, &saved.delays);
         room.set_pace(saved.pace);
@@ -235,7 +237,11 @@ impl<'a> Checkpoint<'a> {
     }
 }
 
-fn same<T: PartialEq + Debug>(field: &'static str, saved: &T, config: &T) -> Result<(), RestoreError> {
+fn same<T: PartialEq + Debug>(
+    field: &'static str,
+    saved: &T,
+    config: &T,
+) -> Result<(), RestoreError> {
     if saved == config {
         return Ok(());
     }

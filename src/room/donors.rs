@@ -103,7 +103,8 @@ impl<S: Simulation> Room<S> {
             return;
         };
         let link = self.seats[fetch.donor].link.and_then(|id| self.links.get_mut(id));
-        let mut link = link.filter(|link| link.upload.as_ref().is_some_and(|up| up.id == fetch.snapshot));
+        let mut link =
+            link.filter(|link| link.upload.as_ref().is_some_and(|up| up.id == fetch.snapshot));
         if let (Some(link), Some(checksum)) = (&mut link, fetch.agreed)
             && let Some(upload) = link.upload.take_if(|upload| upload.is_done())
         {

@@ -70,7 +70,11 @@ impl<S: Simulation> Room<S> {
     ///
     /// # Errors
     /// When `why` is over 1,024 bytes, or the room has finished.
-    pub fn kick_spectator(&mut self, conn: ConnId, why: impl Into<String>) -> Result<(), RoomError> {
+    pub fn kick_spectator(
+        &mut self,
+        conn: ConnId,
+        why: impl Into<String>,
+    ) -> Result<(), RoomError> {
         let reason = self.kick_reason(why.into())?;
         if let Some(id) = self.links.find(conn)
             && let Some(Role::Spectator(ticket)) = self.links.get(id).map(|link| link.role)

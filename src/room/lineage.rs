@@ -19,10 +19,7 @@ pub(super) struct Lineage {
 
 impl Lineage {
     pub(super) fn new(match_id: u64) -> Self {
-        Self {
-            timeline: Timeline { match_id, epoch: 0 },
-            forks: Vec::new(),
-        }
+        Self { timeline: Timeline { match_id, epoch: 0 }, forks: Vec::new() }
     }
 
     /// Branches off at `tick`. `None` if the match has had that epoch.

@@ -30,12 +30,16 @@ impl<S: Simulation> Room<S> {
         let now = self.clock.awake();
         let overdue = self.agenda.phase_deadline.take_if(|&mut at| now >= at).is_some();
         match self.phase {
-            Phase::Lobby if self.config.auto_start && self.missing().next().is_none() => self.begin(),
+            Phase::Lobby if self.config.auto_start && self.missing().next().is_none() => {
+                self.begin()
+            }
             Phase::Lobby if overdue && self.missing().next().is_some() => {
                 let missing = self.missing().collect();
                 self.outbox.event(Event::StillWaiting { missing });
             }
-            Phase::Draining if self.inputs.is_empty() && self.seats.is_settled() => self.begin_closing(),
+            Phase::Draining if self.inputs.is_empty() && self.seats.is_settled() => {
+                self.begin_closing()
+            }
             Phase::Closing if overdue || self.all_have_finished() => self.finish(),
             _ => {}
         }
@@ -80,10 +84,7 @@ impl<S: Simulation> Room<S> {
                 self.phase = Phase::Draining;
                 self.agenda.end_reason = reason;
                 self.agenda.pressing = true;
-                self.set_pace(Pace {
-                    paused: false,
-                    ..self.schedule.pace()
-                });
+                self.set_pace(Pace { paused: false, ..self.schedule.pace() });
             }
             _ => {}
         }
@@ -111,10 +112,8 @@ impl<S: Simulation> Room<S> {
     }
 
     fn announce_end(&mut self) {
-        self.outbox.event(Event::Ended {
-            tick: self.tick(),
-            reason: self.agenda.end_reason.clone(),
-        });
+        self.outbox
+            .event(Event::Ended { tick: self.tick(), reason: self.agenda.end_reason.clone() });
     }
 
     /// Everyone stays until all are done: one of them may yet be needed as a donor.

@@ -6,8 +6,8 @@ use core::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use super::links::LinkId;
 use super::backoff::Backoff;
+use super::links::LinkId;
 use super::stats::PlayerStats;
 use crate::ids::{Seat, Tick, Ticket};
 use crate::reason::Reason;
@@ -92,15 +92,8 @@ impl Seats {
     }
 
     pub(super) fn from_tenures(tenures: impl Iterator<Item = Tenure>) -> Self {
-        let player = |tenure| Player {
-            tenure,
-            ..Player::default()
-        };
-        Self {
-            players: tenures.map(player).collect(),
-            barred: VecDeque::new(),
-            changed: true,
-        }
+        let player = |tenure| Player { tenure, ..Player::default() };
+        Self { players: tenures.map(player).collect(), barred: VecDeque::new(), changed: true }
     }
 
     pub(super) fn get(&self, seat: Seat) -> Option<&Player> {

@@ -78,7 +78,8 @@ impl<S: Simulation> Room<S> {
     /// Offers a waiting link a snapshot, gives up on it, or returns true for one to be taken.
     fn follow_want(&mut self, id: LinkId) -> bool {
         let now = self.clock.awake();
-        let Some(Link { role, fitness: Fitness::Wanting(want), .. }) = self.links.get_mut(id) else {
+        let Some(Link { role, fitness: Fitness::Wanting(want), .. }) = self.links.get_mut(id)
+        else {
             return false;
         };
         if matches!(*role, Role::Player(seat) if !self.seats[seat].backoff.allows_snapshot(now)) {
@@ -194,11 +195,8 @@ impl<S: Simulation> Room<S> {
         let (tick, rejections) = (download.snapshot.tick, download.rejections + 1);
         self.outbox.event(Event::SnapshotRejected { conn: link.conn, tick });
         link.feed.stop();
-        link.fitness = Fitness::Wanting(Box::new(Want {
-            since: None,
-            rejected: transfer,
-            rejections,
-        }));
+        link.fitness =
+            Fitness::Wanting(Box::new(Want { since: None, rejected: transfer, rejections }));
         if rejections >= MAX_REJECTIONS {
             self.strand(id);
         }
@@ -241,10 +239,9 @@ impl<S: Simulation> Room<S> {
         let id = self.begin_snapshot();
         let limit = self.config.limits.snapshot_bytes as usize;
         let failure = match self.save_world(id) {
-            Ok(Some(snapshot)) if snapshot.state.len() > limit => Event::SnapshotTooLarge {
-                size: snapshot.state.len(),
-                limit,
-            },
+            Ok(Some(snapshot)) if snapshot.state.len() > limit => {
+                Event::SnapshotTooLarge { size: snapshot.state.len(), limit }
+            }
             Ok(Some(snapshot)) => {
                 if let (true, Some(recorder)) = (is_keyframe, &mut self.recorder) {
                     recorder.writer().keyframe(snapshot.checksum, &snapshot.state);
@@ -285,7 +282,9 @@ impl<S: Simulation> Room<S> {
 
     /// Keeps the frames that follow each snapshot, and those that a client is still catching up on.
     fn pin_history(&mut self) {
-        let catching_up = |link: &Link| link.feed.assured().filter(|&at| at < link.behind_until || !link.is_fit());
+        let catching_up = |link: &Link| {
+            link.feed.assured().filter(|&at| at < link.behind_until || !link.is_fit())
+        };
         let links = self.links.iter().filter_map(catching_up);
         let snapshots = self.snapshots.iter().map(|snapshot| snapshot.tick);
         let everything = self.lacks_donors().then_some(0);

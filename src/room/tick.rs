@@ -25,7 +25,9 @@ impl<S: Simulation> Room<S> {
     #[inline]
     pub(super) fn next_due(&mut self) -> Option<core::time::Duration> {
         match self.phase {
-            Phase::Running | Phase::Draining => self.schedule.next_due(self.tick(), self.clock.real()),
+            Phase::Running | Phase::Draining => {
+                self.schedule.next_due(self.tick(), self.clock.real())
+            }
             _ => None,
         }
     }
@@ -212,7 +214,12 @@ impl<S: Simulation> Room<S> {
 }
 
 #[inline]
-fn source<'a>(config: &RoomConfig, history: &'a FrameHistory, clock: &Clock, newest: Tick) -> Source<'a> {
+fn source<'a>(
+    config: &RoomConfig,
+    history: &'a FrameHistory,
+    clock: &Clock,
+    newest: Tick,
+) -> Source<'a> {
     Source {
         history,
         newest,

@@ -49,12 +49,7 @@ pub(super) struct Upload {
 
 impl Upload {
     pub(super) fn new(id: u64, tick: Tick, now: Duration, config: &RoomConfig) -> Self {
-        Self {
-            id,
-            tick,
-            chunks: None,
-            progress: Progress::new(now, config),
-        }
+        Self { id, tick, chunks: None, progress: Progress::new(now, config) }
     }
 
     /// An honest client refuses an upload that is over the limit.
@@ -94,10 +89,7 @@ pub(super) struct Progress {
 
 impl Progress {
     pub(super) fn new(now: Duration, config: &RoomConfig) -> Self {
-        Self {
-            bytes: 0,
-            deadline: now + config.limits.silence(),
-        }
+        Self { bytes: 0, deadline: now + config.limits.silence() }
     }
 
     pub(super) fn has_stalled(&mut self, bytes: usize, now: Duration, config: &RoomConfig) -> bool {

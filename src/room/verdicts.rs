@@ -97,7 +97,11 @@ impl<S: Simulation> Room<S> {
         player.totals.desyncs += 1;
         let mut policy = config.desync_policy;
         if policy == DesyncPolicy::Repair
-            && !player.backoff.try_repair(self.clock.awake(), config.max_repairs, config.repair_span)
+            && !player.backoff.try_repair(
+                self.clock.awake(),
+                config.max_repairs,
+                config.repair_span,
+            )
         {
             policy = DesyncPolicy::Remove;
         }

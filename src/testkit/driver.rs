@@ -78,10 +78,7 @@ impl<S: Simulation> Peer<S> {
             finished: false,
             asleep_until: Duration::ZERO,
             poll_interval: Duration::ZERO,
-            clock: PeerClock {
-                since: Default::default(),
-                rate: MILLION,
-            },
+            clock: PeerClock { since: Default::default(), rate: MILLION },
         }
     }
 
@@ -128,7 +125,8 @@ impl<S: Simulation> Match<'_, S> {
         };
         let size = connection.datagram_size.filter(|_| matches!(packet, Packet::Open));
         let path = connection.path;
-        for message in [first].into_iter().chain(size.map(|size| Message::datagram_size(id, size))) {
+        for message in [first].into_iter().chain(size.map(|size| Message::datagram_size(id, size)))
+        {
             match to {
                 End::Client => self.client_mut(path).handle(message),
                 End::Room => match self.room_mut().handle(message) {
@@ -154,8 +152,12 @@ impl<S: Simulation> Match<'_, S> {
                 Output::Close(conn) => self.network.close(conn as usize, End::Room, now),
                 Output::Record(bytes) => self.host.recording.extend_from_slice(bytes),
                 Output::Event(event) => self.host.events.push(event),
-                Output::Wait(wait) => return self.host.wake = now + checked(wait, clock, self.seed),
-                Output::Finished => return (self.host.finished, self.host.wake) = (true, Duration::MAX),
+                Output::Wait(wait) => {
+                    return self.host.wake = now + checked(wait, clock, self.seed);
+                }
+                Output::Finished => {
+                    return (self.host.finished, self.host.wake) = (true, Duration::MAX);
+                }
             }
         }
     }
@@ -166,14 +168,19 @@ impl<S: Simulation> Match<'_, S> {
         peer.asleep_until = now + peer.poll_interval;
         peer.wake = loop {
             match (peer.client.poll(clock), peer.conn) {
-                (ClientOutput::Connect(id), _) => peer.conn = Some(self.network.dial(index, id, now)),
+                (ClientOutput::Connect(id), _) => {
+                    peer.conn = Some(self.network.dial(index, id, now))
+                }
                 (ClientOutput::Send(send), Some(conn)) => {
                     note(&mut self.digest, now, send.bytes);
                     self.network.send(conn, End::Room, send.lane, send.bytes, now);
                 }
                 (ClientOutput::Close(_), Some(conn)) => self.network.close(conn, End::Client, now),
                 (ClientOutput::Send(_) | ClientOutput::Close(_), None) => {
-                    panic!("seed {}: client {index} uses a connection that it never asked for", self.seed)
+                    panic!(
+                        "seed {}: client {index} uses a connection that it never asked for",
+                        self.seed
+                    )
                 }
                 (ClientOutput::Event(event), _) => peer.events.push(event),
                 (ClientOutput::Wait(wait), _) => {

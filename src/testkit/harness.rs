@@ -92,7 +92,8 @@ impl<'a, S: Simulation> Match<'a, S> {
     /// the same number or a made-up one.
     pub fn next_config(&self) -> ClientConfigBuilder {
         let (index, config) = (self.peers.len(), self.room().config());
-        let made_up = Ticket::new((!(index as u128)).wrapping_mul(0x2545_f491_4f6c_dd1d).to_le_bytes());
+        let made_up =
+            Ticket::new((!(index as u128)).wrapping_mul(0x2545_f491_4f6c_dd1d).to_le_bytes());
         let ticket = config.tickets.get(index).copied().unwrap_or(made_up);
         ClientConfig::builder(ticket).build_id(config.build_id.clone())
     }

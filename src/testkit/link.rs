@@ -35,10 +35,7 @@ pub struct Link {
 impl Link {
     /// A link with this round-trip time, of up to an hour.
     pub fn rtt(rtt: Duration) -> Self {
-        Self {
-            rtt: rtt.min(Duration::from_secs(3600)),
-            ..Self::default()
-        }
+        Self { rtt: rtt.min(Duration::from_secs(3600)), ..Self::default() }
     }
 
     /// [`Self::rtt`] in milliseconds.
@@ -132,7 +129,13 @@ pub(super) struct Bottleneck {
 
 impl Bottleneck {
     /// When the last of these bytes leaves.
-    pub(super) fn pass(&mut self, link: &Link, direction: usize, len: usize, mut now: Duration) -> Duration {
+    pub(super) fn pass(
+        &mut self,
+        link: &Link,
+        direction: usize,
+        len: usize,
+        mut now: Duration,
+    ) -> Duration {
         if let Some(rate) = link.bandwidth {
             let time = Duration::from_nanos(len as u64 * 1_000_000_000 / rate);
             self.free_at = self.free_at.max(now) + time;

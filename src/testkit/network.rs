@@ -100,7 +100,11 @@ impl Network {
             self.post_in_order(conn, to, packet(), at);
         } else {
             let size = self.connections[conn].datagram_size;
-            assert!(size >= Some(bytes.len()), "a datagram of {} bytes on a lane of {size:?}", bytes.len());
+            assert!(
+                size >= Some(bytes.len()),
+                "a datagram of {} bytes on a lane of {size:?}",
+                bytes.len()
+            );
             for at in path.link.datagram_arrivals(left, &mut self.rng).into_iter().flatten() {
                 self.post(conn, to, packet(), at);
             }
@@ -130,7 +134,9 @@ impl Network {
 
     /// The connections that the room has accepted, and that the client still listens to.
     pub(super) fn established(&self) -> Vec<usize> {
-        let live = |conn: &usize| self.connections[*conn].accepted && self.connections[*conn].open[End::Client as usize];
+        let live = |conn: &usize| {
+            self.connections[*conn].accepted && self.connections[*conn].open[End::Client as usize]
+        };
         (0..self.connections.len()).filter(live).collect()
     }
 

@@ -31,14 +31,29 @@ pub(crate) enum ToRoom<'a> {
     Hello(Hello),
     Leave,
     /// How much of a download has arrived.
-    Received { id: u64, bytes: u64 },
-    Loaded { id: u64 },
+    Received {
+        id: u64,
+        bytes: u64,
+    },
+    Loaded {
+        id: u64,
+    },
     /// The download would not load, or had the wrong checksum.
-    Rejected { id: u64 },
+    Rejected {
+        id: u64,
+    },
     /// Answers a request for the state. Chunks follow.
-    Upload { id: u64, len: u64 },
-    Chunk { id: u64, bytes: &'a [u8] },
-    UploadFailed { id: u64 },
+    Upload {
+        id: u64,
+        len: u64,
+    },
+    Chunk {
+        id: u64,
+        bytes: &'a [u8],
+    },
+    UploadFailed {
+        id: u64,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -46,21 +61,46 @@ pub(crate) enum ToClient<'a> {
     Close(Reason),
     Welcome(Welcome),
     /// Shows life when no frames flow, and tells the client its round-trip time.
-    Heartbeat { rtt_ms: Option<u32> },
+    Heartbeat {
+        rtt_ms: Option<u32>,
+    },
     Pace(Pace),
     /// Starts a download. Chunks follow, and so do the frames after `tick`.
-    Snapshot { id: u64, tick: Tick, len: u64, checksum: u64, standing: Standing },
-    Chunk { id: u64, bytes: &'a [u8] },
+    Snapshot {
+        id: u64,
+        tick: Tick,
+        len: u64,
+        checksum: u64,
+        standing: Standing,
+    },
+    Chunk {
+        id: u64,
+        bytes: &'a [u8],
+    },
     /// Asks for the checksum of `tick`, and for its state too if `upload` gives an id.
-    Probe { tick: Tick, upload: Option<u64> },
+    Probe {
+        tick: Tick,
+        upload: Option<u64>,
+    },
     /// How much of an upload has arrived.
-    Received { id: u64, bytes: u64 },
+    Received {
+        id: u64,
+        bytes: u64,
+    },
     StopUpload,
     CommandRefused(CommandError),
-    Desync { tick: Tick, expected: u64, actual: u64 },
-    Undecided { tick: Tick },
+    Desync {
+        tick: Tick,
+        expected: u64,
+        actual: u64,
+    },
+    Undecided {
+        tick: Tick,
+    },
     /// No frame will follow `tick`, whose checksum is wanted.
-    End { tick: Tick },
+    End {
+        tick: Tick,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -79,7 +119,10 @@ pub(crate) enum Held {
     Fresh,
     /// Good for nothing but loading a snapshot into.
     Spoiled,
-    At { timeline: Timeline, tick: Tick },
+    At {
+        timeline: Timeline,
+        tick: Tick,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -176,10 +219,7 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
-    pub(crate) const NORMAL: Self = Self {
-        speed: NORMAL_SPEED,
-        paused: false,
-    };
+    pub(crate) const NORMAL: Self = Self { speed: NORMAL_SPEED, paused: false };
 
     pub(crate) fn is_valid(self) -> bool {
         (MIN_SPEED..=MAX_SPEED).contains(&self.speed)

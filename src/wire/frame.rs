@@ -64,10 +64,7 @@ pub(crate) struct Entries<'a> {
 impl<'a> Entries<'a> {
     #[inline]
     pub(crate) fn new(frame: &'a [u8], seats: u16) -> Self {
-        Self {
-            reader: Reader(frame),
-            seats,
-        }
+        Self { reader: Reader(frame), seats }
     }
 
     #[inline]
@@ -89,11 +86,9 @@ impl<'a> Entries<'a> {
                 Entry::Command(issuer, self.reader.bytes()?)
             }
             (SEAT, Some(seat)) => Entry::Seat(seat, self.seat_change()?),
-            (DELAY, _) => Entry::Delay(DelayEntry {
-                seat,
-                delay: self.ticks()?,
-                notice: self.ticks()?,
-            }),
+            (DELAY, _) => {
+                Entry::Delay(DelayEntry { seat, delay: self.ticks()?, notice: self.ticks()? })
+            }
             _ => return Err(Fault::Malformed),
         })
     }

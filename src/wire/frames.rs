@@ -26,11 +26,7 @@ pub(crate) enum Frames<'a> {
     /// recipient, so it is as short as can be and the same for everyone.
     Next(&'a [u8]),
     /// Consecutive frames as byte strings. A datagram has a receipt, and may have no frames.
-    Run {
-        first: Tick,
-        receipt: Option<Receipt>,
-        frames: Reader<'a>,
-    },
+    Run { first: Tick, receipt: Option<Receipt>, frames: Reader<'a> },
 }
 
 impl<'a> Frames<'a> {
@@ -52,11 +48,7 @@ impl<'a> Frames<'a> {
             }),
             _ => return Err(Fault::Malformed),
         };
-        Ok(Self::Run {
-            first: reader.tick()?,
-            receipt,
-            frames: reader,
-        })
+        Ok(Self::Run { first: reader.tick()?, receipt, frames: reader })
     }
 }
 

@@ -57,11 +57,7 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub(crate) fn new(header: &Header) -> Self {
-        let mut writer = Self {
-            written: header.tick,
-            tick: header.tick,
-            ..Self::default()
-        };
+        let mut writer = Self { written: header.tick, tick: header.tick, ..Self::default() };
         super::put(&mut writer.scratch, header);
         file::write_preamble(&mut writer.out, &MAGIC, VERSION);
         file::write_record(&mut writer.out, HEADER, &[&writer.scratch]);
@@ -138,10 +134,7 @@ impl<'a> Payload<'a> {
                 state: reader.0,
             }),
             END => match (reader.tick()?, reader.0) {
-                (tick, &[flag @ (0 | 1)]) => Self::End {
-                    tick,
-                    handed_over: flag == 1,
-                },
+                (tick, &[flag @ (0 | 1)]) => Self::End { tick, handed_over: flag == 1 },
                 _ => return Err(Fault::Malformed),
             },
             _ => return Err(Fault::Malformed),
@@ -183,12 +176,7 @@ pub(crate) struct Batch<'a> {
 impl<'a> Batch<'a> {
     fn read(mut reader: Reader<'a>) -> Result<Self, Fault> {
         let after = reader.tick()?.checked_sub(1).ok_or(Fault::Malformed)?;
-        let mut batch = Self {
-            after,
-            last: after,
-            checksums: reader.bytes()?,
-            frames: reader.0,
-        };
+        let mut batch = Self { after, last: after, checksums: reader.bytes()?, frames: reader.0 };
         while !reader.is_empty() {
             reader.bytes()?;
             batch.last += 1;

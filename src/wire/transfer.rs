@@ -25,14 +25,7 @@ pub(crate) struct Outgoing {
 
 impl Outgoing {
     pub(crate) fn new(id: u64, state: Arc<Vec<u8>>, now: Duration) -> Self {
-        Self {
-            id,
-            state,
-            sent: 0,
-            acked: 0,
-            window: MIN_WINDOW,
-            measured: (now, 0),
-        }
+        Self { id, state, sent: 0, acked: 0, window: MIN_WINDOW, measured: (now, 0) }
     }
 
     pub(crate) fn acked(&self) -> usize {
@@ -77,10 +70,7 @@ pub(crate) struct Incoming {
 impl Incoming {
     /// `None` if `len` is over the limit.
     pub(crate) fn new(len: u64, limit: u32) -> Option<Self> {
-        (len <= limit.into()).then(|| Self {
-            len: len as usize,
-            state: Vec::new(),
-        })
+        (len <= limit.into()).then(|| Self { len: len as usize, state: Vec::new() })
     }
 
     /// Returns the total to acknowledge.

@@ -46,8 +46,7 @@ fn hash_sets_whose_order_is_never_used_and_a_custom_checksum() {
     impl Simulation for World {
         type Command = HashSet<u8>;
         fn step(&mut self, frame: &Frame<'_, HashSet<u8>>) {
-            self.explored
-                .extend(frame.commands().iter().flat_map(|(_, cells)| cells));
+            self.explored.extend(frame.commands().iter().flat_map(|(_, cells)| cells));
         }
         fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError> {
             out.extend(&self.explored);
@@ -121,10 +120,7 @@ impl<const SORTED: bool> Simulation for Ecs<SORTED> {
             }
         }
         let mut dead = Vec::new();
-        for (unit, hp, poison) in self
-            .entities
-            .query_mut::<(hecs::Entity, &mut Hp, &Poison)>()
-        {
+        for (unit, hp, poison) in self.entities.query_mut::<(hecs::Entity, &mut Hp, &Poison)>() {
             hp.0 = hp.0.saturating_sub(poison.0);
             dead.extend((hp.0 == 0).then_some(unit));
         }
@@ -157,9 +153,7 @@ impl<const SORTED: bool> Simulation for Ecs<SORTED> {
 fn ecs_check<const SORTED: bool>() -> Determinism<'static, Ecs<SORTED>> {
     let spawns = (1..20u8).prop_map(Order::Spawn);
     let orders = prop_oneof![spawns.clone(), (1..4u8).prop_map(Order::PoisonOne)];
-    Determinism::without_serde(Ecs::default, orders)
-        .host_commands(spawns)
-        .saved_as::<Snapshot>()
+    Determinism::without_serde(Ecs::default, orders).host_commands(spawns).saved_as::<Snapshot>()
 }
 
 #[test]

@@ -55,11 +55,7 @@ impl Simulation for Tainted {
 }
 
 fn tainted_by(source: fn(Instant) -> u64) -> Report {
-    let world = || Tainted {
-        value: 0,
-        started: Instant::now(),
-        source,
-    };
+    let world = || Tainted { value: 0, started: Instant::now(), source };
     Report::of_check(Determinism::new(world, 0..100u8))
 }
 
@@ -318,10 +314,7 @@ fn a_field_left_out_of_a_custom_checksum() {
             Ok(self.casts.into())
         }
     }
-    report::<World>()
-        .blames(CHECKSUM)
-        .says("mana: 4 != 5")
-        .shrinks_to(&["gives 50"]);
+    report::<World>().blames(CHECKSUM).says("mana: 4 != 5").shrinks_to(&["gives 50"]);
 }
 
 #[test]

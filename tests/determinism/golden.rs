@@ -67,18 +67,12 @@ fn a_file_is_written_only_on_request() {
     if let Some(path) = env::var_os("GOLDEN_TEST_FILE") {
         return play(40, 0).check_file(path);
     }
-    let folder = format!(
-        "{}/golden-{}",
-        env!("CARGO_TARGET_TMPDIR"),
-        std::process::id()
-    );
+    let folder = format!("{}/golden-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
     let path = format!("{folder}/pinned.txt");
     let passes = |update| {
         let mut child = Command::new(env::current_exe().unwrap());
         child.arg("a_file_is_written_only_on_request");
-        child
-            .env("GOLDEN_TEST_FILE", &path)
-            .env("UPDATE_GOLDEN", update);
+        child.env("GOLDEN_TEST_FILE", &path).env("UPDATE_GOLDEN", update);
         child.output().unwrap().status.success()
     };
     assert!(!passes("0"), "nothing is pinned yet");

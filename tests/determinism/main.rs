@@ -38,10 +38,7 @@ impl Report {
     /// Default settings, but planted bugs leave no regression files.
     #[track_caller]
     fn of_check<S: Simulation<Command: Debug + 'static>>(check: Determinism<'_, S>) -> Self {
-        let config = Config {
-            failure_persistence: None,
-            ..Config::default()
-        };
+        let config = Config { failure_persistence: None, ..Config::default() };
         Self::of(|| check.proptest_config(config).check())
     }
 

@@ -82,11 +82,7 @@ fn regressions_belong_to_the_callers_file_and_run_first() {
             failure_persistence: Some(regressions.box_clone()),
             ..Config::with_cases(cases)
         };
-        Report::of(|| {
-            Determinism::new(|| Picky, 0..9u8)
-                .proptest_config(config)
-                .check()
-        })
+        Report::of(|| Determinism::new(|| Picky, 0..9u8).proptest_config(config).check())
     };
     run(1).says(&format!("regression file for {}", file!()));
     assert_eq!(regressions.0.lock().unwrap()[0].0, file!());

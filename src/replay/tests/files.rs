@@ -33,10 +33,7 @@ fn each_wrong_file_has_its_own_error() {
     let (found, supported) = (2, 1);
     let newer = Error::NewerVersion { found, supported };
     assert_eq!(play(&preamble(&wire::MAGIC, 2)), Err(newer));
-    let other_build = Err(Error::OtherBuild {
-        recorded: "old".into(),
-        expected: BUILD.into(),
-    });
+    let other_build = Err(Error::OtherBuild { recorded: "old".into(), expected: BUILD.into() });
     let old = |header: &mut wire::Header| header.build_id = "old".into();
     assert_eq!(play(&changed(0, old)), other_build);
     assert_eq!(play(&[whole(3), changed(3, old)].concat()), other_build);
@@ -110,11 +107,7 @@ fn a_segment_that_does_not_follow_on_is_refused() {
     let (offset, expected) = (first.len() as u64, 13);
     let joined = |second: Vec<u8>| play(&[first.clone(), second].concat()).unwrap_err();
     for found in [0, 12, 14] {
-        let error = Error::Discontinuous {
-            offset,
-            expected,
-            found,
-        };
+        let error = Error::Discontinuous { offset, expected, found };
         assert_eq!(joined(relayed(found, 20, &[])), error);
     }
     for second in [
@@ -213,10 +206,7 @@ fn impossible_records_are_malformed() {
         ("half a frame", record(wire::BATCH, &[1, 0, 5, 0])),
         ("no such seat", record(wire::BATCH, &[1, 0, 2, 3 << 2, 0])),
         ("half a checksum", record(wire::BATCH, &[1, 2, 0, 0])),
-        (
-            "a checksum before its frame",
-            record(wire::BATCH, &[1, 9, 1, 0, 0, 0, 0, 0, 0, 0, 0]),
-        ),
+        ("a checksum before its frame", record(wire::BATCH, &[1, 9, 1, 0, 0, 0, 0, 0, 0, 0, 0])),
         ("a keyframe out of place", record(wire::KEYFRAME, &[1; 10])),
         ("an end out of place", record(wire::END, &[1, 0])),
         ("an unknown ending", record(wire::END, &[0, 2])),

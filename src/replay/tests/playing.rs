@@ -5,10 +5,7 @@ use proptest::prelude::*;
 use super::*;
 
 fn with_bug(file: &[u8], tick: Tick) -> Player<World, &[u8]> {
-    let world = World {
-        bug_at: Some(tick),
-        ..World::default()
-    };
+    let world = World { bug_at: Some(tick), ..World::default() };
     Player::new(Reader::new(file), BUILD, world).unwrap()
 }
 
@@ -79,10 +76,7 @@ fn a_desync_stops_play_at_the_first_checked_tick() {
 #[test]
 fn a_wrong_starting_world_is_bad_at_tick_0() {
     for file in [whole(20), relayed(0, 20, &[0])] {
-        let world = World {
-            state: 1,
-            ..World::default()
-        };
+        let world = World { state: 1, ..World::default() };
         let mut player = Player::new(Reader::new(file), BUILD, world).unwrap();
         assert_eq!(bad_tick(player.play_to_end()), 0);
     }

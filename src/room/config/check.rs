@@ -52,7 +52,8 @@ impl RoomConfigBuilder {
 
         let history_frames = scaled(200).max(self.resync_frames.unwrap_or(0).min(MAX_TICKS));
         let history_frames = checked!(self.history_frames or history_frames, 1..=MAX_TICKS);
-        let spectator_delay = checked!(self.spectator_delay or Duration::ZERO, Duration::ZERO..=secs(1800));
+        let spectator_delay =
+            checked!(self.spectator_delay or Duration::ZERO, Duration::ZERO..=secs(1800));
 
         within("build_id", self.build_id.len(), 0..=MAX_BUILD_ID, "bytes")?;
         within("setup_data", self.setup_data.len(), 0..=1 << 20, "bytes")?;
@@ -61,7 +62,8 @@ impl RoomConfigBuilder {
             limits,
             inputs: InputLimits {
                 command_bytes: limits.command_bytes as usize,
-                bytes_per_tick: checked!(self.command_bytes_per_second or 32 << 10, rate as usize..=MAX_BYTES, "at least a byte a tick") / rate as usize,
+                bytes_per_tick: checked!(self.command_bytes_per_second or 32 << 10, rate as usize..=MAX_BYTES, "at least a byte a tick")
+                    / rate as usize,
                 waiting_bytes: limits.waiting_bytes as usize,
                 ticks_ahead: checked!(self.max_ticks_ahead or scaled(256).max(longest_delay), longest_delay..=MAX_TICKS, "at least the largest input delay"),
             },
@@ -70,7 +72,9 @@ impl RoomConfigBuilder {
             late_join: self.late_join.unwrap_or(false),
             spectators,
             spectator_delay: ticks(spectator_delay, rate),
-            strangers: usize::from(seats) + spectators + checked!(self.spare_connections or 64, 0..=100_000),
+            strangers: usize::from(seats)
+                + spectators
+                + checked!(self.spare_connections or 64, 0..=100_000),
             delay_policy,
             per_player_delay: self.per_player_delay.unwrap_or(false),
             min_delay,
@@ -111,7 +115,8 @@ impl RoomConfigBuilder {
 
     /// How many seats and spectator places there are.
     fn places(&self) -> Result<(u16, usize), ConfigError> {
-        let reserved = within("tickets", self.tickets.len(), 0..=MAX_SEATS.into(), "tickets")? as u16;
+        let reserved =
+            within("tickets", self.tickets.len(), 0..=MAX_SEATS.into(), "tickets")? as u16;
         let watching = self.spectator_tickets.len();
         within("spectator_tickets", watching, 0..=MAX_SPECTATORS, "tickets")?;
         if (1..self.tickets.len()).any(|at| self.tickets[..at].contains(&self.tickets[at])) {
@@ -126,16 +131,20 @@ impl RoomConfigBuilder {
 
     fn limits(&self) -> Result<Limits, ConfigError> {
         let default = Limits::DEFAULT;
-        let command = checked!(self.max_command_bytes or default.command_bytes as usize, 1..=16 << 20);
+        let command =
+            checked!(self.max_command_bytes or default.command_bytes as usize, 1..=16 << 20);
         let one_command = command + COMMAND_OVERHEAD;
         let waiting = one_command.max(default.waiting_bytes as usize);
         Ok(Limits {
             command_bytes: command as u32,
             command_depth: checked!(self.max_command_depth or default.command_depth, 1..=MAX_COMMAND_DEPTH),
-            waiting_bytes: checked!(self.max_waiting_bytes or waiting, one_command..=MAX_BYTES, "at least `max_command_bytes` + 4") as u32,
-            snapshot_bytes: checked!(self.max_snapshot_bytes or default.snapshot_bytes as usize, 1..=MAX_SNAPSHOT) as u32,
+            waiting_bytes: checked!(self.max_waiting_bytes or waiting, one_command..=MAX_BYTES, "at least `max_command_bytes` + 4")
+                as u32,
+            snapshot_bytes: checked!(self.max_snapshot_bytes or default.snapshot_bytes as usize, 1..=MAX_SNAPSHOT)
+                as u32,
             checksum_interval: checked!(self.checksum_interval or 1, 1..=MAX_TICKS),
-            silence_ms: checked!(self.silence_timeout or default.silence(), secs(1)..=DAY).as_millis() as u32,
+            silence_ms: checked!(self.silence_timeout or default.silence(), secs(1)..=DAY)
+                .as_millis() as u32,
         })
     }
 }

@@ -80,7 +80,12 @@ struct Samples {
 impl AdaptiveN {
     /// Starts at `start`, and stays within `range`. If that is empty, its start is used.
     #[must_use]
-    pub fn new(policy: DelayPolicy, tick_rate: u32, range: RangeInclusive<u32>, start: u32) -> Self {
+    pub fn new(
+        policy: DelayPolicy,
+        tick_rate: u32,
+        range: RangeInclusive<u32>,
+        start: u32,
+    ) -> Self {
         let (min, max) = match policy {
             DelayPolicy::Fixed(delay) => (delay, delay),
             _ => (*range.start(), *range.end().max(range.start())),

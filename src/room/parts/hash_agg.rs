@@ -342,12 +342,7 @@ impl Slot {
     #[cold]
     fn blame(&mut self, seat: Seat, expected: u64, actual: u64, out: &mut VecDeque<Finding>) {
         self.state = HashState::Desync;
-        out.push_back(Finding::Diverged {
-            seat,
-            tick: self.tick,
-            expected,
-            actual,
-        });
+        out.push_back(Finding::Diverged { seat, tick: self.tick, expected, actual });
     }
 
     fn vote(&mut self, seat: Seat, checksum: u64, out: &mut VecDeque<Finding>) {
@@ -358,10 +353,7 @@ impl Slot {
             return;
         }
         self.truth = Some(checksum);
-        out.push_back(Finding::Agreed {
-            tick: self.tick,
-            checksum,
-        });
+        out.push_back(Finding::Agreed { tick: self.tick, checksum });
         while let Some((seat, vote)) = self.votes.pop() {
             if vote != checksum {
                 self.blame(seat, checksum, vote, out);
@@ -375,10 +367,7 @@ impl Slot {
             self.state = HashState::Desync;
             let mut checksums = self.votes.clone();
             checksums.sort_unstable();
-            out.push_back(Finding::Split {
-                tick: self.tick,
-                checksums,
-            });
+            out.push_back(Finding::Split { tick: self.tick, checksums });
         }
     }
 }

@@ -88,11 +88,7 @@ impl InputBuf {
     /// An empty buffer whose ticks up to `sealed` are sealed already.
     #[must_use]
     pub fn starting_after(sealed: Tick, seats: u16, limits: InputLimits) -> Self {
-        Self {
-            limits,
-            sealed,
-            lines: alloc::vec![Line::default(); usize::from(seats) + 1],
-        }
+        Self { limits, sealed, lines: alloc::vec![Line::default(); usize::from(seats) + 1] }
     }
 
     /// The last tick that was sealed.
@@ -129,11 +125,7 @@ impl InputBuf {
             return Err(CommandError::QueueFull);
         }
         commands.push(target, bytes);
-        Ok(if target > self.sealed {
-            Arrival::InTime
-        } else {
-            Arrival::Late
-        })
+        Ok(if target > self.sealed { Arrival::InTime } else { Arrival::Late })
     }
 
     /// Seals the next tick and returns it. `take` gets its commands in frame order.
@@ -168,8 +160,7 @@ impl InputBuf {
     /// How many of an issuer's commands wait.
     #[must_use]
     pub fn waiting_count(&self, issuer: Issuer) -> usize {
-        self.index(issuer)
-            .map_or(0, |index| self.lines[index].commands.len())
+        self.index(issuer).map_or(0, |index| self.lines[index].commands.len())
     }
 
     /// Whether no command waits.

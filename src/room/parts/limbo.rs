@@ -30,10 +30,7 @@ impl Limbo {
     /// Holds each seat for this long.
     #[must_use]
     pub const fn new(hold_for: Duration) -> Self {
-        Self {
-            hold_for,
-            held: VecDeque::new(),
-        }
+        Self { hold_for, held: VecDeque::new() }
     }
 
     /// Starts a seat's timer. One that is running already runs on.

@@ -86,10 +86,7 @@ fn sample<S: Simulation>(
     subject: &Subject<'_, S>,
     world: &mut Runner<S>,
 ) -> Result<Sample, Failure> {
-    Ok(Sample {
-        state: subject.save(world)?,
-        checksum: subject.checksum(world)?,
-    })
+    Ok(Sample { state: subject.save(world)?, checksum: subject.checksum(world)? })
 }
 
 fn compare<S: Simulation>(

@@ -21,19 +21,11 @@ pub(super) struct Failure {
 
 impl Failure {
     pub(super) fn new(tick: Tick, what: impl fmt::Display, causes: Causes) -> Self {
-        Self {
-            tick,
-            what: what.to_string(),
-            causes,
-            differences: None,
-        }
+        Self { tick, what: what.to_string(), causes, differences: None }
     }
 
     pub(super) fn showing(self, differences: String) -> Self {
-        Self {
-            differences: Some(differences),
-            ..self
-        }
+        Self { differences: Some(differences), ..self }
     }
 
     pub(super) fn report<C: fmt::Debug>(

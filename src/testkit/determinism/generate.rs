@@ -45,15 +45,7 @@ impl<C: fmt::Debug + 'static> Plan<C> {
         let parts = (stories, commands, marks, any::<u64>());
         let script = move |(stories, mut events, marks, seed): (Vec<_>, Vec<_>, _, _)| {
             events.extend(stories.into_iter().flatten());
-            Script {
-                setup: Setup {
-                    seed,
-                    ..setup.clone()
-                },
-                ticks,
-                events,
-                marks,
-            }
+            Script { setup: Setup { seed, ..setup.clone() }, ticks, events, marks }
         };
         parts.prop_map(script).boxed()
     }

@@ -60,10 +60,7 @@ impl Golden {
         let mut runner = Runner::new(world);
         match checksums(&mut runner, setup, ticks, command) {
             Ok(checksums) => Self { checksums },
-            Err(error) => panic!(
-                "the golden match stopped at tick {}: {error}",
-                runner.tick()
-            ),
+            Err(error) => panic!("the golden match stopped at tick {}: {error}", runner.tick()),
         }
     }
 
@@ -115,9 +112,7 @@ impl Golden {
         let lines = pinned.trim_start_matches('\u{feff}').lines().map(str::trim);
         let mut lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
         for (tick, &actual) in self.checksums.iter().enumerate() {
-            let line = lines
-                .next()
-                .ok_or_else(|| format!("nothing is pinned for tick {tick}"))?;
+            let line = lines.next().ok_or_else(|| format!("nothing is pinned for tick {tick}"))?;
             let expected = line
                 .strip_prefix(&format!("{tick} "))
                 .and_then(|hex| u64::from_str_radix(hex, 16).ok())
@@ -141,10 +136,7 @@ impl Golden {
 
 impl fmt::Display for Golden {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "# Tick and checksum. To write them again, run the test with {UPDATE}=1."
-        )?;
+        writeln!(f, "# Tick and checksum. To write them again, run the test with {UPDATE}=1.")?;
         let mut checksums = self.checksums.iter().enumerate();
         checksums.try_for_each(|(tick, checksum)| writeln!(f, "{tick} {checksum:016x}"))
     }
@@ -186,9 +178,7 @@ fn checksums<S: Simulation>(
             if let Some(command) = command(&mut for_commands, runner.world(), issuer) {
                 let mut bytes = Vec::new();
                 codec::encode(&command, &mut bytes)?;
-                runner
-                    .stage_command(issuer, &bytes)
-                    .map_err(StateError::new)?;
+                runner.stage_command(issuer, &bytes).map_err(StateError::new)?;
             }
         }
         runner.step();

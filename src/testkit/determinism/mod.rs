@@ -77,10 +77,8 @@ impl<'a, S: Simulation<Command: fmt::Debug + 'static>> Determinism<'a, S> {
         S: Serialize,
     {
         let mut this = Self::without_serde(make_world, commands);
-        this.subject.fields = Some(Fields {
-            diff: diff::values,
-            same: diff::unordered::same_in_any_order,
-        });
+        this.subject.fields =
+            Some(Fields { diff: diff::values, same: diff::unordered::same_in_any_order });
         this
     }
 
@@ -159,11 +157,7 @@ impl<'a, S: Simulation<Command: fmt::Debug + 'static>> Determinism<'a, S> {
         assert!(self.plan.ticks > 0, "a match needs at least one tick");
         let mut config = contextualize_config(self.config);
         config.source_file.get_or_insert(Location::caller().file());
-        let search = Search {
-            subject: &self.subject,
-            scripts: self.plan.scripts(),
-            config,
-        };
+        let search = Search { subject: &self.subject, scripts: self.plan.scripts(), config };
         if let Err(report) = search.all_properties() {
             panic!("{report}");
         }

@@ -79,11 +79,7 @@ impl<'a, S: Simulation> Original<'a, S> {
             };
             let what = format!("{which} loaded the state of tick {saved} {how}");
             let original = self.at(tick)?;
-            subject.fail(
-                Failure::new(tick, what, causes),
-                original.world(),
-                loaded.world(),
-            )
+            subject.fail(Failure::new(tick, what, causes), original.world(), loaded.world())
         };
 
         let mut world = self.at(used.unwrap_or(0))?;

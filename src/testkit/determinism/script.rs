@@ -75,8 +75,7 @@ impl<C> Script<C> {
     /// The same match with no commands.
     pub(super) fn idle(&self) -> Self {
         let mut idle = self.clone();
-        idle.events
-            .retain(|(_, event)| matches!(event, Event::Seat(..)));
+        idle.events.retain(|(_, event)| matches!(event, Event::Seat(..)));
         idle
     }
 

@@ -38,12 +38,8 @@ impl<S: Simulation<Command: Debug>> Search<'_, S> {
         let subject = self.subject;
         self.property(encoding::NAME, |script, _| encoding::check(subject, script))?;
         self.same_frames()?;
-        self.property(reload::FRESH, |script, _| {
-            reload::check_fresh(subject, script)
-        })?;
-        self.property(reload::USED, |script, _| {
-            reload::check_used(subject, script)
-        })?;
+        self.property(reload::FRESH, |script, _| reload::check_fresh(subject, script))?;
+        self.property(reload::USED, |script, _| reload::check_used(subject, script))?;
         self.property(checksum::NAME, |script, _| checksum::check(subject, script))
     }
 
@@ -53,10 +49,8 @@ impl<S: Simulation<Command: Debug>> Search<'_, S> {
         let trees = (0..REMATCHES).filter_map(|_| self.scripts.new_tree(&mut runner).ok());
         let mut scripts: Vec<_> = trees.map(|tree| tree.current()).collect();
         // Shrinking would take a second for each step, so the simplest is tried first instead.
-        scripts.extend(scripts.first().map(|script| Script {
-            events: Vec::new(),
-            ..script.clone()
-        }));
+        scripts
+            .extend(scripts.first().map(|script| Script { events: Vec::new(), ..script.clone() }));
         scripts.sort_by_key(|script| script.events.len());
         let first_play = |script| subject.guard(|| Rematch::new(subject, script));
         let rematches: Vec<_> = scripts.iter().map(first_play).collect();
@@ -87,13 +81,11 @@ impl<S: Simulation<Command: Debug>> Search<'_, S> {
         let smallest = RefCell::new(None);
         let result = TestRunner::new(self.config.clone()).run(&self.scripts, |script| {
             let shrinking = smallest.borrow().is_some();
-            self.subject
-                .guard(|| check(&script, shrinking))
-                .map_err(|failure| {
-                    let report = failure.report(name, &script, &self.how_to_repeat());
-                    smallest.replace(Some((script, failure)));
-                    TestCaseError::fail(report)
-                })
+            self.subject.guard(|| check(&script, shrinking)).map_err(|failure| {
+                let report = failure.report(name, &script, &self.how_to_repeat());
+                smallest.replace(Some((script, failure)));
+                TestCaseError::fail(report)
+            })
         });
         match (result, smallest.into_inner()) {
             (Ok(()), _) => Ok(()),

@@ -45,12 +45,7 @@ pub(super) struct Subject<'a, S> {
 
 impl<'a, S: Simulation> Subject<'a, S> {
     pub(super) fn new(make: Box<dyn Fn() -> S + 'a>) -> Self {
-        Self {
-            make,
-            fields: None,
-            saved_fields: None,
-            tick: Cell::new(0),
-        }
+        Self { make, fields: None, saved_fields: None, tick: Cell::new(0) }
     }
 
     pub(super) fn start(&self, setup: &Setup) -> Result<Runner<S>, Failure> {
