@@ -113,13 +113,13 @@ impl<S: Simulation> Client<S> {
             self.outcome.clone().filter(|_| self.frames.is_empty() && !self.finished)
         {
             self.finished = true;
-            self.abandon_commands(false);
+            self.abandon_commands();
             self.outbox.event(ClientEvent::Closed { reason });
         }
     }
 
-    pub(super) fn abandon_commands(&mut self, sent_will_run: bool) {
-        let count = self.pending.abandon(sent_will_run);
+    pub(super) fn abandon_commands(&mut self) {
+        let count = core::mem::take(&mut self.pending).len() as u64;
         self.report_lost(count);
     }
 

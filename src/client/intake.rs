@@ -88,12 +88,7 @@ impl<S: Simulation> Client<S> {
             return Err(Fault::Flood);
         }
         match ToClient::read(bytes)? {
-            ToClient::Close(reason) => {
-                if reason == Reason::Left && session.said_leave {
-                    self.abandon_commands(true);
-                }
-                self.hang_up(reason);
-            }
+            ToClient::Close(reason) => self.hang_up(reason),
             ToClient::Welcome(welcome) if !session.welcomed => self.on_welcome(welcome)?,
             ToClient::Welcome(_) => return Err(Fault::Unexpected),
             _ if !session.welcomed => return Err(Fault::Unexpected),
@@ -130,6 +125,7 @@ impl<S: Simulation> Client<S> {
                 self.outbox.event(ClientEvent::Desync { tick, expected, actual });
             }
             ToClient::Undecided { tick } => self.outbox.event(ClientEvent::Undecided { tick }),
+            ToClient::Farewell { next_command } => self.pending.retire_below(next_command),
             ToClient::End { tick } => {
                 self.last_tick = Some(tick);
                 session.probes.push_back((tick, None));
@@ -149,7 +145,7 @@ impl<S: Simulation> Client<S> {
         }
         if other_match {
             self.timeline = None;
-            self.abandon_commands(false);
+            self.abandon_commands();
         }
         if (self.room.is_none() || other_match)
             && let Err(error) = self.world.start(&setup, limits.command_depth)

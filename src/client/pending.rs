@@ -111,14 +111,6 @@ impl Pending {
         self.commands.get(number.checked_sub(self.front)? as usize)
     }
 
-    /// Forgets every command. Returns how many there were, or if `sent_will_run`, how many were
-    /// never sent.
-    pub(super) fn abandon(&mut self, sent_will_run: bool) -> u64 {
-        let lost = self.end() - if sent_will_run { self.sent } else { self.front };
-        *self = Self::default();
-        lost
-    }
-
     #[inline]
     fn end(&self) -> u64 {
         self.front + self.commands.len() as u64

@@ -19,9 +19,9 @@ impl<S: Simulation> Room<S> {
                 client: hello.build_id,
             })
         } else if hello.spectator {
-            self.place_spectator(hello.ticket)
+            self.place_spectator(id, hello.ticket)
         } else {
-            self.place_player(hello.ticket)
+            self.place_player(id, hello.ticket)
         };
         match role {
             Ok(role) => self.welcome(id, role, hello.world),
@@ -29,9 +29,9 @@ impl<S: Simulation> Room<S> {
         }
     }
 
-    fn place_player(&mut self, ticket: Ticket) -> Result<Role, Reason> {
+    fn place_player(&mut self, id: LinkId, ticket: Ticket) -> Result<Role, Reason> {
         if let Some(old) = self.seats.find(ticket).and_then(|seat| self.seats[seat].link) {
-            self.close(old, Reason::Superseded);
+            self.take_over(id, old)?;
         }
         if let Some(seat) = self.seats.find(ticket) {
             return Ok(Role::Player(seat));
@@ -46,18 +46,28 @@ impl<S: Simulation> Room<S> {
         Ok(Role::Player(seat))
     }
 
-    fn place_spectator(&mut self, ticket: Ticket) -> Result<Role, Reason> {
+    fn place_spectator(&mut self, id: LinkId, ticket: Ticket) -> Result<Role, Reason> {
         let role = Role::Spectator(ticket);
         let invited = self.config.spectator_tickets.contains(&ticket);
         self.check_newcomer(ticket, self.config.open || invited)?;
-        let same = |&id: &LinkId| self.links.get(id).is_some_and(|link| link.role == role);
+        let same = |&other: &LinkId| self.links.get(other).is_some_and(|link| link.role == role);
         if let Some(old) = self.links.ids().find(same) {
-            self.close(old, Reason::Superseded);
+            self.take_over(id, old)?;
         }
         match self.links.spectators() < self.config.spectators {
             true => Ok(role),
             false => Err(Reason::Full),
         }
+    }
+
+    /// Of two connections with one ticket the newer wins, even if the older one's hello is later.
+    fn take_over(&mut self, id: LinkId, holder: LinkId) -> Result<(), Reason> {
+        let serial = |id| self.links.get(id).map(|link| link.serial);
+        if serial(id) < serial(holder) {
+            return Err(Reason::Superseded);
+        }
+        self.close(holder, Reason::Superseded);
+        Ok(())
     }
 
     fn check_newcomer(&self, ticket: Ticket, allowed: bool) -> Result<(), Reason> {
@@ -158,6 +168,17 @@ impl<S: Simulation> Room<S> {
             },
             _ => Standing { tick, ..Standing::default() },
         }
+    }
+
+    pub(super) fn on_leave(&mut self, id: LinkId) {
+        if let Some(link) = self.links.get_mut(id)
+            && let Some(seat) = link.seat()
+            && self.phase != Phase::Lobby
+        {
+            let next_command = self.seats[seat].tenure.next_command;
+            link.tell(&mut self.outbox, &ToClient::Farewell { next_command });
+        }
+        self.dismiss(id, Reason::Left);
     }
 
     /// Closes a connection and tells the peer why. A player's seat is held.

@@ -45,7 +45,7 @@ impl Donors {
 
 impl<S: Simulation> Room<S> {
     /// The players that could give a snapshot now.
-    fn able_donors(&self) -> impl Iterator<Item = Seat> {
+    pub(super) fn able_donors(&self) -> impl Iterator<Item = Seat> {
         self.seats.iter().filter_map(|(seat, player)| {
             let link = self.links.get(player.link?)?;
             (link.is_fit() && !link.returning && !player.tenure.diverged).then_some(seat)

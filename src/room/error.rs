@@ -31,6 +31,9 @@ pub enum RoomError {
     /// No tie is open in which this seat reported.
     #[error("{0} is in no open tie")]
     NoTie(Seat),
+    /// A relay room has no player to get a snapshot from.
+    #[error("no player could give a snapshot")]
+    NoDonor,
     /// The match is ending or over.
     #[error("the match is ending or over")]
     Ended,

@@ -132,9 +132,12 @@ impl<S: Simulation> Room<S> {
     /// Sends a connected player a snapshot, whatever the desync policy.
     ///
     /// # Errors
-    /// When there is no such seat.
+    /// When there is no such seat, or this is a relay room with no other healthy player.
     pub fn repair(&mut self, seat: Seat) -> Result<(), RoomError> {
         if let Some(id) = self.seats.get(seat).ok_or(RoomError::NoSuchSeat(seat))?.link {
+            if self.world.is_none() && self.able_donors().all(|donor| donor == seat) {
+                return Err(RoomError::NoDonor);
+            }
             self.want_snapshot(id);
         }
         Ok(())

@@ -176,7 +176,7 @@ impl<S: Simulation> Room<S> {
             ToRoom::Hello(hello) if stranger => self.on_hello(id, hello),
             ToRoom::Hello(_) => return Err(Fault::Unexpected),
             _ if stranger => return Err(Fault::Unexpected),
-            ToRoom::Leave => self.dismiss(id, Reason::Left),
+            ToRoom::Leave => self.on_leave(id),
             // The rest name a transfer, and may come after it was replaced.
             ToRoom::Received { id: transfer, bytes } => {
                 if let Some(download) = link.download(transfer) {

@@ -32,6 +32,8 @@ pub(super) enum Fitness {
 #[derive(Debug)]
 pub(super) struct Link {
     pub(super) conn: ConnId,
+    /// Connections that opened later have higher ones.
+    pub(super) serial: u64,
     pub(super) role: Role,
     pub(super) feed: Feed,
     pub(super) fitness: Fitness,
@@ -57,9 +59,10 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub(super) fn new(conn: ConnId) -> Self {
+    pub(super) fn new(conn: ConnId, serial: u64) -> Self {
         Self {
             conn,
+            serial,
             role: Role::Stranger,
             feed: Feed::default(),
             fitness: Fitness::Fit,

@@ -22,6 +22,7 @@ pub(super) struct Links {
     /// Oldest first.
     strangers: VecDeque<LinkId>,
     spectators: usize,
+    opened: u64,
     /// Those that await the time of the next poll.
     touched: Vec<LinkId>,
 }
@@ -39,7 +40,8 @@ impl Links {
             self.places.push(None);
             self.places.len() - 1
         });
-        self.places[id] = Some(Link::new(conn));
+        self.opened += 1;
+        self.places[id] = Some(Link::new(conn, self.opened));
         self.by_conn.insert_unique(hash(conn), (conn, id), |entry| hash(entry.0));
         self.strangers.push_back(id);
         self.touch(id);

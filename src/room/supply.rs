@@ -282,10 +282,12 @@ impl<S: Simulation> Room<S> {
 
     /// Keeps the frames that follow each snapshot, and those that a client is still catching up on.
     fn pin_history(&mut self) {
-        let catching_up = |link: &Link| {
-            link.feed.assured().filter(|&at| at < link.behind_until || !link.is_fit())
+        let needed_after = |link: &Link| match self.world {
+            Some(_) => link.feed.assured().filter(|&at| at < link.behind_until || !link.is_fit()),
+            // If all of a relay room's players fall behind at once, none can give a snapshot.
+            None => Some(link.feed.acked()?.saturating_sub(self.config.resync_frames.into())),
         };
-        let links = self.links.iter().filter_map(catching_up);
+        let links = self.links.iter().filter_map(needed_after);
         let snapshots = self.snapshots.iter().map(|snapshot| snapshot.tick);
         let everything = self.lacks_donors().then_some(0);
         let pin = links.chain(snapshots).chain(self.donors.fetch_tick()).chain(everything).min();

@@ -101,6 +101,10 @@ pub(crate) enum ToClient<'a> {
     End {
         tick: Tick,
     },
+    /// Tells a player who leaves that its commands below this number will still run.
+    Farewell {
+        next_command: u64,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

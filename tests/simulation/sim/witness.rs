@@ -1,0 +1,145 @@
+//! A world that reports every step to a ledger outside the match.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use lockstep_room::{Frame, SeatChange, Setup, Simulation, StateError, Tick, codec};
+use serde::{Deserialize, Serialize};
+
+/// The client, its life, and the command's number in that life.
+pub type Order = (u32, u32, u32);
+
+/// Garbage is all but sure not to carry this.
+const SEAL: u64 = 0x5ea1_5ea1_5ea1_5ea1;
+
+#[derive(Serialize, Deserialize)]
+pub enum Command {
+    Order(u64, Order, String),
+    /// The host's first word after a crash, so that the ledger can tell the timelines apart.
+    Fork(u32),
+}
+
+impl Command {
+    pub fn order(order: Order, padding: usize) -> Self {
+        Self::Order(SEAL, order, "x".repeat(padding))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    /// The checksum that healthy worlds have, by timeline and tick.
+    healthy: HashMap<(u32, Tick), u64>,
+    /// The checksums that corrupted worlds have had, and whose they were.
+    pub tainted: HashSet<(usize, Tick, u64)>,
+    pub violation: Option<String>,
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    pub tick: Tick,
+    pub hash: u64,
+    fork: u32,
+    present: Vec<bool>,
+    /// Each with the seat that it came from.
+    pub orders: Vec<(u16, Order)>,
+    ballast: String,
+}
+
+pub struct Witness {
+    pub state: State,
+    /// The client whose world this is, if it has been corrupted since it was last loaded.
+    taint: Option<usize>,
+    ledger: Rc<RefCell<Ledger>>,
+}
+
+impl Witness {
+    pub fn new(ledger: Rc<RefCell<Ledger>>, ballast: usize) -> Self {
+        let state = State { ballast: "b".repeat(ballast), ..State::default() };
+        Self { state, taint: None, ledger }
+    }
+
+    pub fn is_tainted(&self) -> bool {
+        self.taint.is_some()
+    }
+
+    pub fn corrupt(&mut self, client: usize, noise: u64) {
+        self.taint = Some(client);
+        self.state.hash ^= noise | 1;
+        self.report();
+    }
+
+    fn fold(&mut self, value: u64) {
+        self.state.hash = (self.state.hash.rotate_left(17) ^ value).wrapping_mul(SEAL);
+    }
+
+    fn report(&self) {
+        let State { tick, hash, fork, .. } = self.state;
+        let mut ledger = self.ledger.borrow_mut();
+        let agrees = match self.taint {
+            Some(client) => ledger.tainted.insert((client, tick, hash)) | true,
+            None => *ledger.healthy.entry((fork, tick)).or_insert(hash) == hash,
+        };
+        drop(ledger);
+        self.expect(agrees, "two healthy worlds differ");
+    }
+
+    fn expect(&self, holds: bool, otherwise: &str) {
+        if !holds {
+            let violation = format!("{otherwise} at tick {}", self.state.tick);
+            self.ledger.borrow_mut().violation.get_or_insert(violation);
+        }
+    }
+}
+
+impl Simulation for Witness {
+    type Command = Command;
+
+    fn start(&mut self, setup: &Setup) -> Result<(), StateError> {
+        self.state.hash = setup.seed;
+        self.state.present = vec![false; setup.seats.into()];
+        Ok(())
+    }
+
+    fn step(&mut self, frame: &Frame<'_, Command>) {
+        self.state.tick += 1;
+        self.expect(frame.tick() == self.state.tick, "a frame was skipped or repeated");
+        self.expect(frame.commands().is_sorted_by_key(|c| c.0), "a frame is out of seat order");
+        self.fold(frame.tick());
+        for &(seat, change) in frame.seat_changes() {
+            let present = &mut self.state.present[seat.index()];
+            let was_present = std::mem::replace(present, change != SeatChange::Left);
+            self.expect(
+                was_present != (change == SeatChange::Joined),
+                "a seat change is out of turn",
+            );
+            self.fold(u64::from(seat.0) << 8 | change as u64);
+        }
+        for (issuer, command) in frame.commands() {
+            match (issuer.seat(), command) {
+                (Some(seat), &Command::Order(SEAL, order, ref padding)) => {
+                    self.expect(self.state.present[seat.index()], "an empty seat gave a command");
+                    self.state.orders.push((seat.0, order));
+                    self.fold(u64::from(order.0) << 40 | u64::from(order.2));
+                    self.fold(padding.len() as u64);
+                }
+                (None, &Command::Fork(fork)) => self.state.fork = fork,
+                _ => {}
+            }
+        }
+        self.report();
+    }
+
+    fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError> {
+        codec::encode(&self.state, out)
+    }
+
+    fn load(&mut self, bytes: &[u8]) -> Result<(), StateError> {
+        self.taint = None;
+        codec::decode_into(&mut self.state, bytes)
+    }
+
+    fn checksum(&self, _: &mut Vec<u8>) -> Result<u64, StateError> {
+        Ok(self.state.hash)
+    }
+}
