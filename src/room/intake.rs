@@ -103,7 +103,9 @@ impl<S: Simulation> Room<S> {
                 }
                 if tick >= link.next_checked {
                     link.next_checked = tick + 1;
-                    let compared = self.hashes.report(seat, tick, u64::from_le_bytes(checksum));
+                    let checksum = u64::from_le_bytes(checksum);
+                    self.seats[seat].totals.checksum = Some((tick, checksum));
+                    let compared = self.hashes.report(seat, tick, checksum);
                     self.totals.unverified_reports += u64::from(!compared);
                 }
                 tick = self.config.limits.next_checked(tick);

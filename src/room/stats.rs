@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use super::Room;
 use super::seats::SeatState;
-use crate::ids::Seat;
+use crate::ids::{Seat, Tick};
 use crate::simulation::Simulation;
 
 /// Totals since this room was made or restored.
@@ -57,6 +57,8 @@ pub struct PlayerStats {
     pub waiting_commands: usize,
     /// Divergences.
     pub desyncs: u64,
+    /// The latest checksum that the player reported, right or wrong, and its tick.
+    pub checksum: Option<(Tick, u64)>,
     /// Bytes sent to the player.
     pub bytes_sent: u64,
     /// Bytes received from the player.
