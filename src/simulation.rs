@@ -101,6 +101,10 @@ impl Setup {
 }
 
 /// What happened to a seat. Every world sees it at the same tick.
+///
+/// A frame tells where a seat has got to, so a state that lasted less than a tick is left out:
+/// `Reconnected` may follow `Disconnected` directly. With late join, a seat that was `Left` may be
+/// `Joined` by another player.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SeatChange {

@@ -118,7 +118,8 @@ fn bit(seat: Seat) -> (usize, u64) {
 }
 
 impl HashAgg {
-    /// Keeps the last `keep` slots, and any older ones whose `timeout` has not run out.
+    /// Keeps the last `keep` slots, and any older ones that are still open. A slot waits `timeout`
+    /// for its reports.
     #[must_use]
     pub fn new(seats: u16, keep: usize, timeout: Duration) -> Self {
         let no_seats = vec![0; usize::from(seats).div_ceil(64)];

@@ -36,7 +36,7 @@ impl FrameHistory {
         Self::starting_after(0, max_frames, max_bytes)
     }
 
-    /// An empty history whose first frame will be the one after `tick`.
+    /// An empty history whose first frame will be the one after `tick`, which is capped at 2⁶³ − 1.
     #[must_use]
     pub fn starting_after(tick: Tick, max_frames: usize, max_bytes: usize) -> Self {
         Self {

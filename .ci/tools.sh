@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Toolchains and programs that CI needs beyond stable Rust. Each comes from rustup where that works,
+# and from conda-forge where it doesn't.
+
+tools=${CI_TOOLS:-$PWD/target/tools}
+
+# Usage: with_conda NAME "PACKAGES" COMMAND...
+with_conda() {
+    local prefix=$tools/$1 packages
+    read -ra packages <<<"$2"
+    shift 2
+    if [[ ! -x $prefix/bin/cargo ]]; then
+        micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "${packages[@]}"
+    fi
+    PATH=$prefix/bin:$PATH "$@"
+}
+
+with_oldest_rust() {
+    local version
+    version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml).0
+    if timeout 300 rustup toolchain install --profile minimal --no-self-update "$version" 2>/dev/null; then
+        RUSTUP_TOOLCHAIN=$version "$@"
+    else
+        with_conda msrv "rust=$version" "$@"
+    fi
+}
+
+with_wasm_rust() {
+    if timeout 300 rustup target add wasm32-unknown-unknown 2>/dev/null; then
+        "$@"
+    else
+        with_conda wasm "rust=1.94.0 rust-std-wasm32-unknown-unknown=1.94.0" "$@"
+    fi
+}
+
+install_browser() {
+    local missing=() sudo=()
+    command -v chromium >/dev/null || missing+=(chromium)
+    command -v npm >/dev/null || missing+=(nodejs npm)
+    ((EUID == 0)) || sudo=(sudo)
+    if ((${#missing[@]})); then
+        "${sudo[@]}" apt-get update -qq
+        "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "${missing[@]}" >/dev/null
+    fi
+}
