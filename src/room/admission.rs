@@ -147,7 +147,7 @@ impl<S: Simulation> Room<S> {
             Resync::Snapshot => player.judged_from = self.inputs.sealed() + 1,
         }
         if link.returning {
-            self.limbo.release(seat);
+            self.holds.release(seat);
             self.seats.set_state(seat, SeatState::Reconnecting);
             self.totals.frame_resyncs += u64::from(by == Resync::Frames);
             self.outbox.event(Event::Returned { seat, conn, by });
@@ -207,7 +207,7 @@ impl<S: Simulation> Room<S> {
             Role::Spectator(_) => self.outbox.event(Event::SpectatorLeft { conn, reason }),
             Role::Player(seat) => {
                 self.seats.set_state(seat, SeatState::Disconnected);
-                self.agenda.dropped.push(seat);
+                self.holds.hold(seat);
                 self.outbox.event(Event::Dropped { seat, conn, reason });
                 if let Fitness::Examined(case) = link.fitness {
                     self.outbox.event(Event::DiagnosisFailed { seat });
@@ -229,7 +229,7 @@ impl<S: Simulation> Room<S> {
         if !started || matches!(reason, Reason::Kicked(_)) {
             self.inputs.discard(seat.into());
         }
-        self.limbo.release(seat);
+        self.holds.release(seat);
         self.seats.vacate(seat, reason.clone(), started);
         self.agenda.pressing = true;
         self.outbox.event(Event::Left { seat, reason: reason.clone() });

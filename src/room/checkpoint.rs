@@ -164,7 +164,7 @@ impl<S: Simulation> Room<S> {
         for seat in (0..self.config.setup.seats).map(Seat) {
             if self.seats[seat].state().is_taken() {
                 self.seats.set_state(seat, SeatState::Disconnected);
-                self.agenda.dropped.push(seat);
+                self.holds.hold(seat);
             }
         }
     }

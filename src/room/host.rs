@@ -143,8 +143,8 @@ impl<S: Simulation> Room<S> {
         Ok(())
     }
 
-    /// Stops the ticks. Connections stay up, commands wait, and players can still return. A
-    /// dropped player's seat is held no longer than usual.
+    /// Stops the ticks. Connections stay up, commands wait, and players can still return. No
+    /// held seat expires, so a host can pause to wait for a player.
     pub fn pause(&mut self) {
         if self.phase <= Phase::Running {
             self.set_pace(Pace { paused: true, ..self.schedule.pace() });

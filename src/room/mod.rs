@@ -22,6 +22,7 @@ mod donors;
 mod error;
 mod event;
 mod feed;
+mod holds;
 mod host;
 mod intake;
 mod lineage;
@@ -61,9 +62,10 @@ use crate::runner::Runner;
 use crate::simulation::{Simulation, StateError};
 use delays::Delays;
 use donors::Donors;
+use holds::Holds;
 use lineage::Lineage;
 use links::Links;
-use parts::{FrameHistory, HashAgg, InputBuf, Limbo};
+use parts::{FrameHistory, HashAgg, InputBuf};
 use recorder::Recorder;
 use schedule::Schedule;
 use seats::Seats;
@@ -85,7 +87,7 @@ pub struct Room<S: Simulation> {
     schedule: Schedule,
     links: Links,
     seats: Seats,
-    limbo: Limbo,
+    holds: Holds,
     inputs: InputBuf,
     delays: Delays,
     history: FrameHistory,
@@ -129,7 +131,7 @@ impl<S: Simulation> Room<S> {
             schedule: Schedule::new(config.setup.tick_rate, config.max_delay),
             links: Links::default(),
             seats: Seats::new(seats, &config.tickets),
-            limbo: Limbo::new(config.limbo),
+            holds: Holds::new(config.limbo),
             inputs: InputBuf::new(seats, config.inputs),
             delays: Delays::new(&config, &[]),
             history: config.history_after(0),

@@ -119,8 +119,7 @@ impl<S: Simulation> Room<S> {
     /// Everyone stays until all are done: one of them may yet be needed as a donor.
     fn all_have_finished(&self) -> bool {
         let last = self.tick();
-        let nobody_away = self.limbo.next_deadline().is_none() && self.agenda.dropped.is_empty();
-        nobody_away
+        self.holds.is_empty()
             && self.links.iter().all(|link| match link.role {
                 Role::Stranger => true,
                 Role::Player(_) => link.is_fit() && link.next_checked > last,

@@ -1,12 +1,11 @@
 //! Acts on the time: gives it to what has arrived, and runs the timeouts.
 
-use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::link::{Fitness, Role};
 use super::links::LinkId;
 use super::{Event, Phase, Room, RoomConfig, SeatState};
-use crate::ids::{Seat, Tick};
+use crate::ids::Tick;
 use crate::reason::Reason;
 use crate::simulation::Simulation;
 use crate::wire::control::ToClient;
@@ -21,8 +20,6 @@ const ROUND_SLACK: Duration = Duration::from_millis(50);
 pub(super) struct Agenda {
     /// Something has changed that upkeep must see before the next tick.
     pub(super) pressing: bool,
-    /// Seats whose limbo starts at the next poll.
-    pub(super) dropped: Vec<Seat>,
     pub(super) pace_changed: bool,
     pub(super) next_keyframe: Tick,
     /// When to name the missing players, or to stop waiting for the last checksums.
@@ -37,7 +34,6 @@ impl Agenda {
     pub(super) fn new(config: &RoomConfig) -> Self {
         Self {
             pressing: false,
-            dropped: Vec::new(),
             pace_changed: false,
             next_keyframe: Tick::MAX,
             phase_deadline: Some(config.lobby_patience),
@@ -102,14 +98,14 @@ impl<S: Simulation> Room<S> {
         let now = self.clock.awake();
         self.agenda.pressing
             || now >= self.agenda.next_round
-            || self.limbo.next_deadline().is_some_and(|deadline| now >= deadline)
+            || self.holds.next_deadline().is_some_and(|deadline| now >= deadline)
     }
 
     /// How long the room has nothing to do.
     #[inline]
     pub(super) fn idle_time(&mut self) -> Duration {
         let round = self.agenda.next_round + ROUND_SLACK;
-        let timer = self.limbo.next_deadline().map_or(round, |limbo| limbo.min(round));
+        let timer = self.holds.next_deadline().map_or(round, |limbo| limbo.min(round));
         let idle = timer.saturating_sub(self.clock.awake());
         let tick = self.next_due().map(|due| due.saturating_sub(self.clock.real()));
         tick.map_or(idle, |tick| tick.min(idle))
@@ -165,12 +161,7 @@ impl<S: Simulation> Room<S> {
     }
 
     fn run_limbo(&mut self, now: Duration) {
-        for seat in self.agenda.dropped.drain(..) {
-            if self.seats[seat].state() == SeatState::Disconnected {
-                self.limbo.hold(seat, now);
-            }
-        }
-        while let Some(seat) = self.limbo.pop_expired(now) {
+        while let Some(seat) = self.holds.pop_expired(now, self.is_paused()) {
             self.remove_player(seat, Reason::Expired);
         }
     }
