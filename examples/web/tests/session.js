@@ -1,0 +1,51 @@
+// Starts the server and a browser for a test.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { chromium } from "playwright-core";
+
+import { build } from "./cargo.js";
+
+/** Only a failing test waits this long, so it can be generous to a busy machine. */
+export const PATIENCE_MS = 180_000;
+
+/**
+ * Tries until the answer is truthy, and returns it.
+ * @template T @param {string} what @param {() => T | Promise<T>} attempt
+ */
+export async function until(what, attempt) {
+  const deadline = Date.now() + PATIENCE_MS;
+  for (;;) {
+    const answer = await attempt();
+    if (answer) return answer;
+    assert.ok(Date.now() < deadline, `gave up waiting for ${what}`);
+    await sleep(100);
+  }
+}
+
+/** Resolves once the server has built the client. `lines` goes on collecting its log. */
+export async function startServer() {
+  const child = spawn(build("skirmish-web"), ["--port", "0"], {
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  /** @type {string[]} */
+  const lines = [];
+  await new Promise((resolve, reject) => {
+    createInterface(child.stdout).on("line", (line) => resolve(lines.push(line)));
+    child.on("error", reject).on("exit", () => reject(new Error("the server stopped")));
+  });
+  const url = lines[0].split(" ")[1];
+  return { url, lines, stop: () => child.kill() };
+}
+
+export function startBrowser() {
+  const name = process.env.CHROMIUM ?? "chromium";
+  return chromium.launch({
+    executablePath: String(execFileSync("sh", ["-c", 'command -v "$0"', name])).trim(),
+    args: ["--disable-gpu", "--disable-quic"],
+    timeout: PATIENCE_MS,
+  });
+}
