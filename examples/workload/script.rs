@@ -72,7 +72,7 @@ impl Command {
         };
         let at = Duration::from_millis(number("time_ms", time, LONGEST_MATCH.as_millis() as u64)?);
         let player = number("player", player, u64::from(MAX_SEATS - 1))? as u16;
-        let payload = hex::decode(payload).map_err(|error| format!("payload_hex: {error}"))?;
+        let payload = hex::decode(payload).map_err(|_| "payload_hex is not pairs of hex digits")?;
         Ok(Self { line, at, player, payload })
     }
 }

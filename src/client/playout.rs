@@ -162,7 +162,7 @@ impl Playout {
 
     #[inline]
     fn margin(&self) -> i64 {
-        self.jitter + (self.interval / 8).min(self.max_jitter / 16)
+        (self.jitter + (self.interval / 8).min(self.max_jitter / 16)).min(self.max_jitter)
     }
 
     #[inline]

@@ -9,19 +9,22 @@ use crate::ids::{Seat, Tick};
 use crate::wire::control::NORMAL_SPEED;
 
 const PLAIN_SAMPLES: usize = 3;
-/// Two seconds' worth at 30 Hz, with a sample a tick.
-const STEADY_SAMPLES: usize = 60;
+/// A second's worth, with a sample a tick, but no more than this.
+const STEADY_SAMPLES: usize = 30;
 /// Checks in a row that must agree. Late commands hurt at once, so raising is quicker.
 const CHECKS_TO_RAISE: usize = 3;
-const CHECKS_TO_LOWER: usize = 8;
+/// Lowering looks at more checks, and passes over a few, or stray spikes would hold the delay up.
+const CHECKS_TO_LOWER: usize = 10;
+const STRAY_CHECKS: usize = 2;
 
 /// How the input delay follows the round-trip time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DelayPolicy {
-    /// Takes the median of the last 60 samples, raises the delay after three checks in a row ask
-    /// for it, and lowers it after eight. Round trips too long for any delay to cover count only
-    /// once they last. It rides out the spikes of mobile links.
+    /// Looks at the last second of samples. It raises the delay when over a third of them need more
+    /// at three checks in a row, and lowers it when nine tenths need less at eight checks of ten.
+    /// Round trips too long for any delay to cover count only once they last. It rides out the
+    /// spikes of mobile links.
     #[default]
     Steady,
     /// Takes the median of the last three samples, and follows it at every check.
@@ -65,7 +68,27 @@ pub struct AdaptiveN {
     pending: Option<DelayChange>,
     players: Vec<Samples>,
     /// What the latest checks asked for, newest first.
-    checks: VecDeque<u32>,
+    checks: VecDeque<Need>,
+}
+
+/// The delays that some samples call for. The gap between the two keeps a link whose round trips
+/// straddle a tick from moving the delay to and fro.
+#[derive(Clone, Copy, Debug)]
+struct Need {
+    /// A delay below this is too short.
+    least: u32,
+    /// A delay above this is too long.
+    most: u32,
+}
+
+impl Need {
+    const fn exactly(delay: u32) -> Self {
+        Self { least: delay, most: delay }
+    }
+
+    fn max(self, other: Self) -> Self {
+        Self { least: self.least.max(other.least), most: self.most.max(other.most) }
+    }
 }
 
 /// One player's round trips, each as the delay that would cover it.
@@ -120,7 +143,10 @@ impl AdaptiveN {
         let samples = &mut self.players[seat.index()];
         match self.policy {
             DelayPolicy::Steady if needed > self.max => _ = samples.out_of_range.get_or_insert(0),
-            DelayPolicy::Steady => samples.push(needed, STEADY_SAMPLES),
+            DelayPolicy::Steady => {
+                samples
+                    .push(needed, (self.tick_rate as usize).clamp(PLAIN_SAMPLES, STEADY_SAMPLES));
+            }
             _ => samples.push(needed, PLAIN_SAMPLES),
         }
     }
@@ -141,13 +167,13 @@ impl AdaptiveN {
 
     /// Makes one check. A change takes effect at `tick + 2 × delay`, and cancels any still pending.
     pub fn reconsider(&mut self, tick: Tick) -> Option<DelayChange> {
-        let slowest = self.players.iter_mut().filter_map(Samples::check).max()?;
-        let wanted = slowest.clamp(self.min, self.max);
+        let slowest = self.players.iter_mut().filter_map(Samples::check).reduce(Need::max)?;
         let aim = self.pending.map_or(self.current, |change| change.delay);
         let delay = match self.policy {
-            DelayPolicy::Steady => self.steady(wanted, aim),
-            _ => wanted,
+            DelayPolicy::Steady => self.steady(slowest, aim),
+            _ => slowest.least,
         };
+        let delay = delay.clamp(self.min, self.max);
         if delay == aim {
             return None;
         }
@@ -172,15 +198,19 @@ impl AdaptiveN {
         u32::try_from(ticks + 2).unwrap_or(u32::MAX)
     }
 
-    /// Moves only as far as all the latest checks agree. At first there are few, so the starting
-    /// guess is soon corrected.
-    fn steady(&mut self, wanted: u32, aim: u32) -> u32 {
+    /// Moves only as far as the latest checks agree. At first there are few, so the starting guess
+    /// is soon corrected.
+    fn steady(&mut self, need: Need, aim: u32) -> u32 {
         self.checks.truncate(CHECKS_TO_LOWER - 1);
-        self.checks.push_front(wanted);
-        let checks = self.checks.iter().copied();
-        let at_least = checks.clone().take(CHECKS_TO_RAISE).fold(wanted, u32::min);
-        let at_most = checks.fold(wanted, u32::max);
-        aim.clamp(at_least, at_most)
+        self.checks.push_front(need);
+        let recent = self.checks.iter().take(CHECKS_TO_RAISE);
+        let least = recent.clone().fold(need.least, |least, check| least.min(check.least));
+        let mut most = [0; CHECKS_TO_LOWER];
+        most.iter_mut().zip(&self.checks).for_each(|(most, check)| *most = check.most);
+        most.sort_unstable();
+        // A recent check is never passed over: it may be the start of a slow spell.
+        let lasting = most[CHECKS_TO_LOWER - 1 - STRAY_CHECKS];
+        aim.clamp(least, recent.fold(lasting, |most, check| most.max(check.most)))
     }
 }
 
@@ -198,23 +228,26 @@ impl Samples {
     }
 
     /// The delay that this player needs.
-    fn check(&mut self) -> Option<u32> {
+    fn check(&mut self) -> Option<Need> {
         if let Some(checks) = &mut self.out_of_range {
             *checks += 1;
             if *checks > CHECKS_TO_RAISE || self.ring.is_empty() {
                 self.ring.clear();
                 self.oldest = 0;
-                return Some(u32::MAX);
+                return Some(Need::exactly(u32::MAX));
             }
         }
         let first = *self.ring.first()?;
         // A steady link needs no sorting.
         if self.ring.iter().fold(0, |differ, n| differ | (n ^ first)) == 0 {
-            return Some(first);
+            return Some(Need::exactly(first));
         }
         let mut copy = [0; STEADY_SAMPLES];
         let copy = &mut copy[..self.ring.len()];
         copy.copy_from_slice(&self.ring);
-        Some(*copy.select_nth_unstable(self.ring.len() / 2).1)
+        copy.sort_unstable();
+        // Of the plain rule's three samples or fewer, `least` is the median.
+        let (two_thirds, nine_tenths) = ((2 * copy.len() - 1) / 3, (9 * copy.len() - 1) / 10);
+        Some(Need { least: copy[two_thirds], most: copy[nine_tenths] })
     }
 }
