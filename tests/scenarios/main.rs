@@ -1,0 +1,22 @@
+//! Whole matches in virtual time: what goes wrong in lockstep games, and what must happen then.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod raw;
+mod support;
+
+mod bad_bytes;
+mod clock;
+mod commands;
+mod config;
+mod delay;
+mod desync;
+mod driving;
+mod handover;
+mod host;
+mod limits;
+mod pace;
+mod relay;
+mod resync;
+mod seats;
+mod spectators;
