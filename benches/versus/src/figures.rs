@@ -1,0 +1,174 @@
+//! Takes the measurements. Every one checks, outside its timing, that the work was really done.
+
+use std::time::Instant;
+
+use lockstep_room::Lane;
+use serde::Serialize;
+
+use crate::driver::table::Table;
+use crate::driver::tape::{Fleet, STAGGER, Tape};
+use crate::driver::{Load, WARM_UP};
+use crate::heap;
+use crate::mesh::Mesh;
+
+/// Each time is the median of this many batches. The contestants take turns, so that a slow spell
+/// of the machine falls on all of them.
+const BATCHES: usize = 101;
+/// Long enough to hold all of a room's periodic work, and short enough to be seldom interrupted.
+const BATCH_TICKS: usize = 600;
+const FLEET_ROOMS: usize = 20_000;
+const FLEET_TICKS: usize = 61;
+
+/// Times and allocations are per tick, and bytes per player per tick.
+#[derive(Serialize)]
+pub struct Comparison {
+    pub players: u16,
+    /// The room and all its clients.
+    pub ours_ns: f64,
+    /// All peers.
+    pub ggrs_ns: f64,
+    pub room_ns: f64,
+    pub allocs_per_tick: f64,
+    pub bytes_down: f64,
+    pub bytes_up: f64,
+    /// After ten minutes.
+    pub room_heap_bytes: u64,
+    pub room_heap_bytes_10h: u64,
+    pub idle_bytes_down: f64,
+    pub idle_bytes_up: f64,
+    pub datagram_ns: f64,
+    pub datagram_room_ns: f64,
+    pub datagram_allocs_per_tick: f64,
+    pub datagram_bytes_down: f64,
+    pub datagram_bytes_up: f64,
+    pub datagram_room_heap_bytes: u64,
+    pub datagram_idle_bytes_down: f64,
+    pub datagram_idle_bytes_up: f64,
+    pub ggrs_allocs_per_tick: f64,
+    /// Each way.
+    pub ggrs_bytes: f64,
+}
+
+#[derive(Serialize)]
+pub struct ManyRooms {
+    pub rooms: usize,
+    pub tick_ms: f64,
+    pub fastest_tick_ms: f64,
+}
+
+pub fn compare(players: u16) -> Comparison {
+    let mut reliable = Contestant::new(players, Lane::Reliable);
+    let mut datagram = Contestant::new(players, Lane::Datagram);
+    let mut mesh = Mesh::warm(players);
+    // A mesh's work grows with the square of its size. This keeps its batches about as short as ours.
+    let frames = 2 * BATCH_TICKS / usize::from(players).pow(2);
+    let mut ggrs_times = Vec::new();
+    for _ in 0..BATCHES {
+        reliable.time_batch();
+        datagram.time_batch();
+        ggrs_times.push(mesh.checked(frames, |mesh| nanos(|| mesh.run(frames))) / frames as f64);
+    }
+    let ggrs_allocations = mesh.checked(BATCH_TICKS, |mesh| {
+        allocation_counter::measure(|| mesh.run(BATCH_TICKS)).count_total
+    });
+    let counts = |lane, load| Counts::take(players, lane, load);
+    let [busy, idle] = [Load::Busy, Load::Idle].map(|load| counts(Lane::Reliable, load));
+    let [busy_datagram, idle_datagram] =
+        [Load::Busy, Load::Idle].map(|load| counts(Lane::Datagram, load));
+    Comparison {
+        players,
+        ours_ns: median(&mut reliable.match_times),
+        ggrs_ns: median(&mut ggrs_times),
+        room_ns: median(&mut reliable.room_times),
+        allocs_per_tick: busy.allocations,
+        bytes_down: busy.down,
+        bytes_up: busy.up,
+        room_heap_bytes: heap::room_bytes(players, Lane::Reliable, 10),
+        room_heap_bytes_10h: heap::room_bytes(players, Lane::Reliable, 10 * 60),
+        idle_bytes_down: idle.down,
+        idle_bytes_up: idle.up,
+        datagram_ns: median(&mut datagram.match_times),
+        datagram_room_ns: median(&mut datagram.room_times),
+        datagram_allocs_per_tick: busy_datagram.allocations,
+        datagram_bytes_down: busy_datagram.down,
+        datagram_bytes_up: busy_datagram.up,
+        datagram_room_heap_bytes: heap::room_bytes(players, Lane::Datagram, 10),
+        datagram_idle_bytes_down: idle_datagram.down,
+        datagram_idle_bytes_up: idle_datagram.up,
+        ggrs_allocs_per_tick: ggrs_allocations as f64 / BATCH_TICKS as f64,
+        ggrs_bytes: per_player_tick(mesh.bytes_sent(), players),
+    }
+}
+
+pub fn many_rooms() -> ManyRooms {
+    let tape = Tape::record(8, Lane::Reliable, WARM_UP, STAGGER + FLEET_TICKS);
+    let mut times: Vec<_> = Fleet::new(&tape, FLEET_ROOMS).checked(FLEET_TICKS, |fleet| {
+        (0..FLEET_TICKS).map(|_| nanos(|| fleet.tick()) / 1e6).collect()
+    });
+    let fastest_tick_ms = times.iter().copied().fold(f64::INFINITY, f64::min);
+    ManyRooms { rooms: FLEET_ROOMS, tick_ms: median(&mut times), fastest_tick_ms }
+}
+
+/// This crate on one lane.
+struct Contestant {
+    table: Table,
+    tape: Tape,
+    match_times: Vec<f64>,
+    room_times: Vec<f64>,
+}
+
+impl Contestant {
+    fn new(players: u16, lane: Lane) -> Self {
+        Self {
+            table: Table::warm(players, lane, Load::Busy),
+            tape: Tape::record(players, lane, WARM_UP, BATCH_TICKS),
+            match_times: Vec::new(),
+            room_times: Vec::new(),
+        }
+    }
+
+    fn time_batch(&mut self) {
+        let ticks = BATCH_TICKS;
+        let whole = self.table.checked(ticks, |table| nanos(|| table.run(ticks)));
+        let alone = self.tape.warm_room().checked(ticks, |room| nanos(|| room.run(ticks)));
+        self.match_times.push(whole / ticks as f64);
+        self.room_times.push(alone / ticks as f64);
+    }
+}
+
+/// The figures that are the same in every run.
+struct Counts {
+    allocations: f64,
+    down: f64,
+    up: f64,
+}
+
+impl Counts {
+    fn take(players: u16, lane: Lane, load: Load) -> Self {
+        let mut table = Table::warm(players, lane, load);
+        // Later ticks have longer numbers, so these are taken well into the match.
+        table.run(10 * crate::driver::TICKS_PER_MINUTE);
+        let allocations = heap::allocations(&mut table, BATCH_TICKS);
+        Self {
+            allocations: allocations as f64 / BATCH_TICKS as f64,
+            down: per_player_tick(table.traffic.down, players),
+            up: per_player_tick(table.traffic.up, players),
+        }
+    }
+}
+
+fn per_player_tick(bytes: usize, players: u16) -> f64 {
+    bytes as f64 / (BATCH_TICKS * usize::from(players)) as f64
+}
+
+/// Times `work` with allocations uncounted, since counting them would slow only ggrs.
+fn nanos(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    allocation_counter::opt_out(work);
+    start.elapsed().as_nanos() as f64
+}
+
+fn median(values: &mut [f64]) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}

@@ -1,0 +1,90 @@
+//! Measures lockstep-room beside ggrs, in one run.
+
+#[path = "../../driver/mod.rs"]
+mod driver;
+mod figures;
+#[path = "../../driver/heap.rs"]
+mod heap;
+mod mesh;
+mod profile;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use figures::Comparison;
+
+const USAGE: &str = "\
+usage: versus [--json | --ticks N]
+
+Prints a table of figures for 2 and 8 players, and for 20,000 rooms. It needs about 1 GB of memory.
+  --json     Prints an object a line instead.
+  --ticks N  Only runs N busy ticks of 8 players, from 1 to 1,000,000, for a profiler: the room alone
+             in `room_ticks`, then the room and its clients in `match_ticks`. For example:
+             valgrind --tool=callgrind --toggle-collect='*room_ticks*' versus --ticks 6000";
+
+const PLAYERS: [u16; 2] = [2, 8];
+
+fn main() -> ExitCode {
+    let args: Vec<_> = std::env::args_os().skip(1).collect();
+    let args: Vec<_> = args.iter().map(|arg| arg.to_str().unwrap_or_default()).collect();
+    let out = &mut io::stdout();
+    let result = match args[..] {
+        [] => print_table(out),
+        ["--json"] => print_json(out),
+        ["--help" | "-h"] => writeln!(out, "{USAGE}"),
+        ["--ticks", ticks] => match ticks.parse() {
+            Ok(ticks @ 1..=1_000_000) => {
+                profile::run(ticks);
+                writeln!(out, "ran {ticks} ticks in room_ticks, and {ticks} in match_ticks")
+            }
+            _ => Err(io::Error::other(format!("--ticks takes 1 to 1000000, not `{ticks}`"))),
+        },
+        _ => Err(io::Error::other(format!("bad arguments: {}\n\n{USAGE}", args.join(" ")))),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("versus: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn print_json(out: &mut impl Write) -> io::Result<()> {
+    for players in PLAYERS {
+        writeln!(out, "{}", serde_json::to_string(&figures::compare(players))?)?;
+    }
+    writeln!(out, "{}", serde_json::to_string(&figures::many_rooms())?)
+}
+
+fn print_table(out: &mut impl Write) -> io::Result<()> {
+    for players in PLAYERS {
+        let title = format!("{players} players, per tick");
+        writeln!(out, "{title:<34}{:>12}{:>12}{:>12}", "reliable", "datagrams", "ggrs")?;
+        for (label, decimals, cells) in rows(&figures::compare(players)) {
+            let cells: String = cells.iter().map(|cell| format!("{cell:>12.decimals$}")).collect();
+            writeln!(out, "{label:<34}{cells}")?;
+        }
+        writeln!(out)?;
+    }
+    let figures::ManyRooms { rooms, tick_ms, fastest_tick_ms } = figures::many_rooms();
+    writeln!(out, "{rooms} busy rooms of 8: {tick_ms:.1} ms a tick, at best {fastest_tick_ms:.1}")
+}
+
+/// Each row's label, its decimal places, and its cells from the left.
+fn rows(c: &Comparison) -> [(&'static str, usize, Vec<f64>); 10] {
+    let allocations = vec![c.allocs_per_tick, c.datagram_allocs_per_tick, c.ggrs_allocs_per_tick];
+    let heap = vec![c.room_heap_bytes as f64, c.datagram_room_heap_bytes as f64];
+    [
+        ("everyone together, ns", 0, vec![c.ours_ns, c.datagram_ns, c.ggrs_ns]),
+        ("times as fast as ggrs", 1, vec![c.ggrs_ns / c.ours_ns, c.ggrs_ns / c.datagram_ns]),
+        ("the room alone, ns", 0, vec![c.room_ns, c.datagram_room_ns]),
+        ("allocations", 1, allocations),
+        ("bytes down per player", 1, vec![c.bytes_down, c.datagram_bytes_down, c.ggrs_bytes]),
+        ("bytes up per player", 1, vec![c.bytes_up, c.datagram_bytes_up, c.ggrs_bytes]),
+        ("idle: bytes down per player", 1, vec![c.idle_bytes_down, c.datagram_idle_bytes_down]),
+        ("idle: bytes up per player", 1, vec![c.idle_bytes_up, c.datagram_idle_bytes_up]),
+        ("room's heap at 10 minutes, bytes", 0, heap),
+        ("room's heap at 10 hours, bytes", 0, vec![c.room_heap_bytes_10h as f64]),
+    ]
+}
