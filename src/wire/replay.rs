@@ -9,6 +9,7 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 use super::bytes::{MAX_TICK, Reader, put_bytes, put_varint};
+use super::control::{MAX_COMMAND_DEPTH, MAX_SEATS, MAX_TICK_RATE};
 use super::file::{self, Magic};
 use crate::ids::Tick;
 use crate::reason::Fault;
@@ -147,9 +148,9 @@ impl Header {
     /// keeps a recursive command from overflowing the stack.
     fn read(payload: &[u8]) -> Result<Self, Fault> {
         let header: Self = super::get(payload)?;
-        let possible = (1..=1000).contains(&header.setup.seats)
-            && (1..=1000).contains(&header.setup.tick_rate)
-            && header.command_depth <= 256
+        let possible = (1..=MAX_SEATS).contains(&header.setup.seats)
+            && (1..=MAX_TICK_RATE).contains(&header.setup.tick_rate)
+            && header.command_depth <= MAX_COMMAND_DEPTH
             && header.tick <= MAX_TICK;
         possible.then_some(header).ok_or(Fault::Malformed)
     }
