@@ -4,7 +4,7 @@ use lockstep_room::Lane;
 
 const TO_ROOM: [&str; 8] =
     ["Hello", "Leave", "Received", "Loaded", "Rejected", "Upload", "Chunk", "UploadFailed"];
-const TO_CLIENT: [&str; 13] = [
+const TO_CLIENT: [&str; 14] = [
     "Close",
     "Welcome",
     "Heartbeat",
@@ -18,6 +18,7 @@ const TO_CLIENT: [&str; 13] = [
     "Desync",
     "Undecided",
     "End",
+    "Farewell",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
