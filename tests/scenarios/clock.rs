@@ -127,3 +127,17 @@ fn a_match_runs_across_tick_65536_with_a_reconnect_over_it() {
         assert_eq!((stats.frame_resyncs, stats.snapshot_resyncs, stats.desyncs), (1, 1, 0));
     });
 }
+
+#[test]
+fn a_host_that_polls_once_a_second_only_adds_latency() {
+    in_every_mode(|mode| {
+        let mut game = mode.start(seats(3));
+        for second in 0..60 {
+            game.stall_host(ms(999));
+            play(&mut game, second * 20..(second + 1) * 20);
+        }
+        assert!(game.room().tick().abs_diff(1830) <= 1, "{game:?}");
+        assert_nobody_blamed(&game);
+        finish_having_run(&mut game, 0..1200);
+    });
+}

@@ -298,3 +298,28 @@ fn dropping_during_a_diagnosis_does_not_escape_the_policy() {
         }
     });
 }
+
+#[test]
+fn tick_zero_is_checked_after_a_long_lobby() {
+    in_every_mode(|mode| {
+        let mut game = mode.empty(seats(3));
+        let early = game.join(mode.link(40));
+        diverge(&mut game, early, 0);
+        game.run(secs(20));
+        game.join_all(mode.link(40));
+        finish_together(&mut game);
+        assert_eq!(desyncs(&game), [(0, 0)]);
+    });
+}
+
+#[test]
+fn a_repair_by_the_host_mends_a_desync_that_was_not_yet_found() {
+    in_every_mode(|mode| {
+        let mut game = mode.start(seats(3).checksum_interval(1000));
+        game.corrupt(0, |world| world.hash ^= 1);
+        game.room_mut().repair(Seat(0)).unwrap();
+        play(&mut game, 0..20);
+        finish_having_run(&mut game, 0..20);
+        assert_eq!(desyncs(&game), []);
+    });
+}

@@ -273,3 +273,62 @@ fn a_handover_that_cannot_save_leaves_the_match_running() {
     host.ticks(3);
     assert_eq!((host.room.tick(), host.closed), (3, vec![]));
 }
+
+#[test]
+fn a_handover_in_the_middle_of_a_download_loses_nothing() {
+    in_every_mode(|mode| {
+        let mut game = mode.start_with(seats(2), || Log::with_ballast(200_000));
+        game.set_link(1, mode.link(40).bandwidth(100_000));
+        game.restart(1);
+        play(&mut game, 0..30);
+        assert!(matches!(game.client(1).status(), ClientStatus::Loading { received: 1.., .. }));
+        game.hand_over(secs(1));
+        play(&mut game, 30..200);
+        finish_having_run(&mut game, 0..200);
+    });
+}
+
+#[test]
+fn a_crash_back_to_the_lobby_starts_the_match_again() {
+    with_world(|mode| {
+        let mut game = mode.empty(seats(2));
+        game.join_all(mode.link(40));
+        let checkpoint = game.room_mut().checkpoint().unwrap();
+        play(&mut game, 0..100);
+        game.run(secs(1));
+        game.crash(&checkpoint, secs(1));
+        play(&mut game, 100..200);
+        finish_having_run(&mut game, 100..200);
+        assert_eq!(desyncs(&game), []);
+    });
+}
+
+#[test]
+fn a_player_who_was_away_for_a_relay_crash_is_the_donor_for_those_who_ran_ahead() {
+    relayed(|mode| {
+        let mut game = mode.start(seats(3));
+        game.run(secs(20));
+        game.cut(0, secs(5));
+        game.run(secs(1));
+        let checkpoint = game.room_mut().checkpoint().unwrap();
+        game.run(secs(1));
+        game.crash(&checkpoint, ms(100));
+        play(&mut game, 0..200);
+        finish_having_run(&mut game, 0..200);
+    });
+}
+
+#[test]
+fn a_lobby_handover_does_not_blind_the_check_of_tick_zero() {
+    in_every_mode(|mode| {
+        let mut game = mode.empty(seats(3).auto_start(false));
+        game.join_all(mode.link(40));
+        game.corrupt(1, |world| world.diverge_at = Some(0));
+        game.run(secs(1));
+        game.hand_over(secs(1));
+        game.run(secs(3));
+        game.room_mut().start();
+        finish_together(&mut game);
+        assert_eq!(desyncs(&game), [(1, 0)]);
+    });
+}

@@ -240,3 +240,19 @@ fn a_player_whose_line_is_too_thin_for_a_while_resyncs_and_the_others_never_noti
         );
     });
 }
+
+#[test]
+fn a_restarted_client_does_not_overfill_the_queue_that_it_left_behind() {
+    in_every_mode(|mode| {
+        let mut game = mode.start(seats(2));
+        for numbers in [0..250, 250..500] {
+            game.restart(0);
+            numbers.for_each(|number| game.submit(0, &padded(number, 1000)).unwrap());
+            game.run(secs(2));
+        }
+        game.run(secs(15));
+        finish_together(&mut game);
+        assert_eq!(game.client(1).world().numbers(0), Vec::from_iter(0..500));
+        assert_count!(game.events(), 0, Event::Dropped { reason: Reason::Fault(_), .. });
+    });
+}

@@ -102,3 +102,36 @@ fn the_input_delay_covers_the_round_trip_at_another_speed() {
         assert_eq!(game.client(0).stats().delay, 8);
     });
 }
+
+#[test]
+fn a_held_seat_does_not_expire_in_a_pause() {
+    in_every_mode(|mode| {
+        let mut game = mode.start(seats(2));
+        game.cut(1, secs(600));
+        game.run(secs(20));
+        game.room_mut().pause();
+        game.run(secs(100));
+        game.room_mut().resume();
+        game.run(ms(9900));
+        assert_eq!(state(&game, 1), SeatState::Disconnected);
+        game.run(ms(200));
+        assert_eq!(state(&game, 1), SeatState::Gone);
+    });
+}
+
+#[test]
+fn a_late_join_and_a_repair_work_in_a_pause() {
+    in_every_mode(|mode| {
+        let mut game = mode.empty(seats(4).late_join(true));
+        _ = [(); 3].map(|()| game.join(mode.link(40)));
+        game.room_mut().start();
+        game.run_to_tick(200);
+        game.corrupt(2, |world| world.hash ^= 1);
+        game.room_mut().pause();
+        let late = game.join(mode.link(40));
+        game.run(secs(3));
+        assert_count!(game.events(), 1, Event::Repaired { seat: Seat(2) });
+        assert_eq!(game.client(late).tick(), 200);
+        finish_together(&mut game);
+    });
+}

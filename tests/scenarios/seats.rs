@@ -254,3 +254,31 @@ fn a_thousand_seats_play_together() {
     play(&mut game, 0..2);
     finish_having_run(&mut game, 0..2);
 }
+
+#[test]
+fn two_clients_with_one_ticket_do_not_fight_over_the_seat() {
+    in_every_mode(|mode| {
+        let mut game = mode.start(closed_room(2));
+        let second = stranger(&mut game, ClientConfig::builder(ticket(1)), mode.link(40));
+        game.run(secs(10));
+        assert_closed(&game, 1, Reason::Superseded);
+        assert_eq!(game.client(second).status(), ClientStatus::Playing);
+        assert_count!(game.events(), 1, Event::Returned { .. });
+    });
+}
+
+#[test]
+fn a_player_who_drops_in_the_lobby_holds_up_the_start() {
+    in_every_mode(|mode| {
+        let mut game = mode.empty(seats(2));
+        game.join(mode.link(40));
+        game.run(secs(1));
+        game.cut(0, secs(5));
+        game.join(mode.link(40));
+        play(&mut game, 0..80);
+        assert_eq!(game.room().phase(), Phase::Lobby);
+        play(&mut game, 80..160);
+        finish_having_run(&mut game, 0..160);
+        assert_eq!(game.client(1).world().changes(0), ["Joined"]);
+    });
+}
