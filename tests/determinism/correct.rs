@@ -20,15 +20,20 @@ fn a_serde_world_that_sees_only_frames_a_room_could_seal() {
         fn step(&mut self, frame: &Frame<'_, f32>) {
             assert!(frame.seat_changes().is_sorted_by_key(|(seat, _)| seat));
             assert!(frame.commands().is_sorted_by_key(|(issuer, _)| issuer));
+            for pair in frame.seat_changes().windows(2) {
+                assert!(pair[0].0 != pair[1].0 || pair[0].1 == SeatChange::Joined);
+            }
             for &(seat, change) in frame.seat_changes() {
                 let last = self.seats.insert(seat, (format!("{change:?}"), 0.0));
                 let last = last.map(|(last, _)| last).unwrap_or_default();
-                assert_eq!(last.is_empty(), change == SeatChange::Joined);
-                assert!(change != SeatChange::Reconnected || last == "Reconnecting");
-                assert_ne!(last, "Left");
+                assert_eq!(matches!(&*last, "" | "Left"), change == SeatChange::Joined);
+                assert!(change != SeatChange::Reconnected || last != "Joined");
+                assert_ne!(last, format!("{change:?}"));
             }
             for (issuer, speed) in frame.commands() {
-                self.seats.get_mut(&issuer.seat().unwrap()).unwrap().1 = *speed;
+                let (last, old_speed) = self.seats.get_mut(&issuer.seat().unwrap()).unwrap();
+                assert_ne!(last, "Left");
+                *old_speed = *speed;
             }
         }
         saved_by_serde!();

@@ -143,11 +143,23 @@ fn a_bug_that_only_a_seat_change_reaches() {
         }
         saved_by_serde!();
     }
-    report::<World>().blames(SAME_FRAMES).shrinks_to(&[
-        "Disconnected",
-        "Reconnected",
-        "Reconnecting",
-    ]);
+    report::<World>().blames(SAME_FRAMES).says("Reconnected\n\n");
+}
+
+#[test]
+fn a_bug_that_only_a_seats_second_player_reaches() {
+    #[derive(Default, Serialize, Deserialize)]
+    struct World(BTreeSet<u16>);
+    impl Simulation for World {
+        type Command = u8;
+        fn step(&mut self, frame: &Frame<'_, u8>) {
+            for (seat, change) in frame.seat_changes() {
+                assert!(*change != SeatChange::Joined || self.0.insert(seat.0), "seat is taken");
+            }
+        }
+        saved_by_serde!();
+    }
+    report::<World>().blames(SAME_FRAMES).says("seat is taken").shrinks_to(&["Joined", "Left"]);
 }
 
 #[test]

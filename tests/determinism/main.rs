@@ -3,6 +3,7 @@
 mod correct;
 mod gallery;
 mod golden;
+mod network;
 mod settings;
 
 use std::fmt::Debug;

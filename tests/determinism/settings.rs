@@ -36,6 +36,14 @@ fn a_refused_setup_is_reported() {
 }
 
 #[test]
+fn a_setup_that_no_room_takes_is_refused() {
+    let check = || Determinism::new(|| Picky, 0..9u8);
+    Report::of_check(check().seats(0)).says("no room could play").says("seats");
+    Report::of_check(check().seats(1001)).says("no room could play").says("seats");
+    Report::of_check(check().tick_rate(0)).says("no room could play").says("tick_rate");
+}
+
+#[test]
 fn the_builder_shapes_the_match() {
     let check = Determinism::new(|| Picky, 0..9u8)
         .seats(5)

@@ -38,7 +38,7 @@ impl<C: fmt::Debug + 'static> Plan<C> {
         let most = ticks.saturating_mul(2).min(MAX_COMMANDS) as usize;
         let commands = list((1..=ticks, given), 0..=most);
 
-        let stories = list((1..=ticks, seats, 0..6u8, 1..=8u64).prop_map(story), 0..=4);
+        let stories = list((1..=ticks, seats, 0..9u8, 1..=8u64).prop_map(story), 0..=4);
         let marks = list(0..=ticks, 1..=3);
 
         // Proptest shrinks from left to right, and an absent player would pin commands down.
@@ -58,6 +58,9 @@ fn story<C>((first, seat, kind, gap): (Tick, Seat, u8, Tick)) -> Vec<(Tick, Even
         1 => vec![Joined],
         2 => vec![Disconnected, Left],
         3 => vec![Disconnected, Reconnecting, Disconnected, Reconnecting],
+        4 => vec![Left, Joined],
+        5 => vec![Disconnected, Reconnected],
+        6 => vec![Reconnecting, Reconnected],
         _ => vec![Disconnected, Reconnecting, Reconnected],
     };
     let event = |(index, change)| (first + index * gap, Event::Seat(seat, change));

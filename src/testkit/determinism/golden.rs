@@ -7,7 +7,6 @@ use core::fmt;
 use std::path::Path;
 use std::{env, fs};
 
-use super::roster::Roster;
 use super::subject::COMMAND_DEPTH;
 use crate::codec;
 use crate::ids::{Issuer, Seat, Tick};
@@ -154,25 +153,24 @@ fn checksums<S: Simulation>(
     let (mut for_seats, mut for_commands) =
         (Rng::new(seeds.next_u64()), Rng::new(seeds.next_u64()));
     let seats = (0..setup.seats).map(Seat);
-    let mut roster = Roster::new(setup.seats);
+    let mut last_changes = alloc::vec![Joined; setup.seats.into()];
 
     runner.start(setup, COMMAND_DEPTH)?;
     let mut checksums = Vec::from([runner.checksum()?]);
     for tick in 1..=ticks {
         for seat in seats.clone() {
-            let change = match tick {
-                1 => Some(Joined),
-                // A drop is rare, and the way back is quick.
-                _ => match for_seats.below(100) {
-                    0 => Some(Disconnected),
-                    1..=20 => Some(Reconnecting),
-                    21..=50 => Some(Reconnected),
-                    _ => None,
+            let last = &mut last_changes[seat.index()];
+            *last = match tick {
+                1 => Joined,
+                // A drop is rare, and the way back is quick. Users' files pin these rules.
+                _ => match (*last, for_seats.below(100)) {
+                    (Joined | Reconnecting | Reconnected, 0) => Disconnected,
+                    (Disconnected, 1..=20) => Reconnecting,
+                    (Reconnecting, 21..=50) => Reconnected,
+                    _ => continue,
                 },
             };
-            if let Some(change) = change.filter(|&change| roster.change(seat, change)) {
-                runner.stage_seat_change(seat, change);
-            }
+            runner.stage_seat_change(seat, *last);
         }
         for issuer in seats.clone().map(Issuer::Player).chain([Issuer::Host]) {
             if let Some(command) = command(&mut for_commands, runner.world(), issuer) {

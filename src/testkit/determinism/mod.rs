@@ -2,9 +2,12 @@
 
 mod checksum;
 mod encoding;
+mod erased;
 mod failure;
 mod generate;
 mod golden;
+mod network;
+mod referee;
 mod reload;
 mod roster;
 mod script;
@@ -38,6 +41,7 @@ use subject::{Fields, Subject};
 /// 2. The same frames give the same checksums.
 /// 3. A loaded world carries on identically, whether it was fresh or used.
 /// 4. The checksum covers the saved state.
+/// 5. A match over a faulty network ends with all worlds equal.
 ///
 /// ```
 /// # use lockstep_room::{Frame, Simulation, StateError, codec};
@@ -137,8 +141,8 @@ impl<'a, S: Simulation<Command: fmt::Debug + 'static>> Determinism<'a, S> {
         self
     }
 
-    /// Proptest's settings, such as the number of matches for each property. As in `proptest!`,
-    /// the `PROPTEST_*` environment variables override them.
+    /// Proptest's settings, such as the number of matches for each property; the last plays an
+    /// eighth as many. As in `proptest!`, the `PROPTEST_*` environment variables override them.
     pub fn proptest_config(mut self, config: Config) -> Self {
         self.config = config;
         self
@@ -150,10 +154,12 @@ impl<'a, S: Simulation<Command: fmt::Debug + 'static>> Determinism<'a, S> {
     ///
     /// # Panics
     /// When a property is broken, with a report of the smallest match that breaks it; or when
-    /// there are no seats or no ticks.
+    /// there are no ticks, or no room could have these seats, tick rate and setup data.
     #[track_caller]
     pub fn check(self) {
-        assert!(self.plan.setup.seats > 0, "a match needs at least one seat");
+        if let Err(error) = network::room_config(&self.plan.setup) {
+            panic!("no room could play this match: {error}");
+        }
         assert!(self.plan.ticks > 0, "a match needs at least one tick");
         let mut config = contextualize_config(self.config);
         config.source_file.get_or_insert(Location::caller().file());

@@ -25,7 +25,7 @@ pub(super) struct Script<C> {
 
 #[derive(Debug)]
 pub(super) enum Event<C> {
-    /// A seat with no `Joined` of its own joins at tick 1.
+    /// A seat joins at tick 1, unless its first change is a `Joined`.
     Seat(Seat, SeatChange),
     Command(Issuer, Rc<C>),
 }
@@ -34,9 +34,11 @@ impl<C> Script<C> {
     /// The events that can happen, in the order of their frames.
     pub(super) fn timeline(&self) -> Vec<(Tick, Event<C>)> {
         let on_time = |seat: &Seat| {
-            let joins =
-                |event: &_| matches!(event, Event::Seat(s, SeatChange::Joined) if s == seat);
-            !self.events.iter().any(|(_, event)| joins(event))
+            let changes = self.events.iter().filter_map(|(tick, event)| match event {
+                Event::Seat(changed, change) if changed == seat => Some((tick, *change)),
+                _ => None,
+            });
+            changes.min_by_key(|(tick, _)| *tick).is_none_or(|first| first.1 != SeatChange::Joined)
         };
         let seats = (0..self.setup.seats).map(Seat).filter(on_time);
         let joins = seats.map(|seat| (1, Event::Seat(seat, SeatChange::Joined)));
@@ -48,7 +50,7 @@ impl<C> Script<C> {
         let mut roster = Roster::new(self.setup.seats);
         events.retain(|(tick, event)| match event {
             _ if *tick > self.ticks => false,
-            Event::Seat(seat, change) => roster.change(*seat, *change),
+            Event::Seat(seat, change) => roster.change(*tick, *seat, *change),
             Event::Command(issuer, _) => roster.can_command(*issuer),
         });
         events
@@ -70,6 +72,29 @@ impl<C> Script<C> {
             }
         }
         Ok(frames)
+    }
+
+    /// The same match with each command as its bytes.
+    pub(super) fn encoded(&self) -> Result<Script<Vec<u8>>, Failure>
+    where
+        C: serde::Serialize,
+    {
+        let mut events = Vec::new();
+        for &(tick, ref event) in &self.events {
+            let event = match event {
+                Event::Seat(seat, change) => Event::Seat(*seat, *change),
+                Event::Command(who, command) => {
+                    Event::Command(*who, Rc::new(encode(tick, &**command)?))
+                }
+            };
+            events.push((tick, event));
+        }
+        Ok(Script {
+            setup: self.setup.clone(),
+            ticks: self.ticks,
+            events,
+            marks: self.marks.clone(),
+        })
     }
 
     /// The same match with no commands.
@@ -112,6 +137,15 @@ pub(super) fn encode(tick: Tick, command: &impl serde::Serialize) -> Result<Vec<
         Failure::new(tick, what, super::encoding::CAUSES)
     })?;
     Ok(bytes)
+}
+
+impl<C> Event<C> {
+    pub(super) fn seat(&self) -> Option<Seat> {
+        match self {
+            Self::Seat(seat, _) => Some(*seat),
+            Self::Command(issuer, _) => issuer.seat(),
+        }
+    }
 }
 
 impl<C> Clone for Event<C> {

@@ -15,12 +15,14 @@ use super::failure::{Checked, Failure};
 use super::script::Script;
 use super::subject::Subject;
 use super::twins::Rematch;
-use super::{checksum, encoding, reload, twins};
+use super::{checksum, encoding, network, reload, twins};
 use crate::simulation::Simulation;
 
 /// Two hash maps of two entries agree half the time, so one run that passes proves little.
 const TRIES_WHILE_SHRINKING: u32 = 32;
 const REMATCHES: usize = 8;
+/// A match over a network runs a room and a world for each player, so it gets fewer cases.
+const CASES_PER_NETWORK_MATCH: u32 = 8;
 
 /// `Err` holds the report.
 type Verdict = Result<(), String>;
@@ -40,7 +42,19 @@ impl<S: Simulation<Command: Debug>> Search<'_, S> {
         self.same_frames()?;
         self.property(reload::FRESH, |script, _| reload::check_fresh(subject, script))?;
         self.property(reload::USED, |script, _| reload::check_used(subject, script))?;
-        self.property(checksum::NAME, |script, _| checksum::check(subject, script))
+        self.property(checksum::NAME, |script, _| checksum::check(subject, script))?;
+        self.over_a_network()
+    }
+
+    fn over_a_network(&self) -> Verdict {
+        let config = Config {
+            cases: self.config.cases.div_ceil(CASES_PER_NETWORK_MATCH),
+            // Its default follows the number of cases.
+            max_shrink_iters: self.config.max_shrink_iters(),
+            ..self.config.clone()
+        };
+        let search = Search { subject: self.subject, scripts: self.scripts.clone(), config };
+        search.property(network::NAME, |script, _| network::check(self.subject, script))
     }
 
     fn same_frames(&self) -> Verdict {

@@ -13,9 +13,10 @@ use crate::diff::Diff;
 use crate::ids::Tick;
 use crate::runner::Runner;
 use crate::simulation::{Setup, Simulation, StateError};
+use crate::wire::control::Limits;
 
 /// What a room allows by default.
-pub(super) const COMMAND_DEPTH: u32 = 64;
+pub(super) const COMMAND_DEPTH: u32 = Limits::DEFAULT.command_depth;
 
 const REFUSED: Causes = &[
     "`start` needs other seats or data: set `seats` or `setup_data`",
@@ -98,7 +99,11 @@ impl<'a, S: Simulation> Subject<'a, S> {
         self.called("save", world.save())
     }
 
-    fn called<T>(&self, method: &str, result: Result<T, StateError>) -> Result<T, Failure> {
+    pub(super) fn called<T>(
+        &self,
+        method: &str,
+        result: Result<T, StateError>,
+    ) -> Result<T, Failure> {
         let what = |error| format!("`{method}` failed: {error}");
         result.map_err(|error| Failure::new(self.tick.get(), what(error), REFUSED))
     }
