@@ -48,6 +48,13 @@ impl Driver {
         }
         announced
     }
+
+    /// Seat 0 takes 110 ms, which needs 5, for `slow` ticks in every `period`, and otherwise 90 ms,
+    /// which needs 4. Seat 1 is quick.
+    fn run_mixed(&mut self, seconds: u64, slow: Tick, period: Tick) -> Vec<u32> {
+        let millis = |tick| if tick % period < slow { 110 } else { 90 };
+        (0..seconds * 30).flat_map(|tick| self.run(1, &[millis(tick), 0])).collect()
+    }
 }
 
 fn formula(millis: u64) -> u32 {
@@ -90,16 +97,30 @@ proptest! {
             assert_eq!(driver.run(5 * 30 + phase, &[millis]), []);
         }
     }
+}
 
-    /// Every third sample is on the far side of the step from 4 to 5, at 100 ms.
-    #[test]
-    fn jitter_does_not_make_the_delay_flap(usual in 70..100u64, slow in 100..130u64) {
-        let mut driver = Driver::new();
-        let mut jitter = || [driver.run(2, &[usual]), driver.run(1, &[slow])].concat();
-        (0..100).for_each(|_| _ = jitter());
-        (0..200).for_each(|_| assert_eq!(jitter(), []));
-        assert!((4..=5).contains(&driver.n.current()));
+#[test]
+fn a_link_that_straddles_a_tick_keeps_whichever_delay_it_has() {
+    for before in [90, 110] {
+        assert_eq!(Driver::on(&[before]).run_mixed(60, 1, 5), []);
     }
+}
+
+#[test]
+fn a_link_that_is_slow_half_the_time_is_covered() {
+    assert_eq!(Driver::on(&[90]).run_mixed(TO_RISE, 1, 2), [5]);
+}
+
+#[test]
+fn stray_samples_and_stray_spikes_do_not_hold_the_delay_up() {
+    assert_eq!(Driver::on(&[110]).run_mixed(TO_FALL, 1, 30), [4]);
+    assert_eq!(Driver::on(&[110]).run_mixed(TO_FALL, 8, 200), [4]);
+}
+
+#[test]
+fn an_outage_of_two_seconds_changes_nothing() {
+    let mut driver = Driver::on(&[40]);
+    assert_eq!([driver.run(2 * 30, &[2000]), driver.run(TO_FALL * 30, &[40])].concat(), []);
 }
 
 #[test]
