@@ -77,7 +77,7 @@ impl<const HEALS: bool> Simulation for LoadsOnce<HEALS> {
 fn a_cache_that_only_the_first_load_rebuilds() {
     Report::of_check(Determinism::new(LoadsOnce::<false>::default, 0..100u8))
         .blames(NETWORK)
-        .says("loads: 2) differs")
+        .says("`load` resets something only the first time")
         .says("\n  lag: 0 != ");
 }
 

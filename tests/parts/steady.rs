@@ -38,7 +38,7 @@ impl Driver {
                 self.n.sample(seat, ms(millis));
             }
             self.n.advance(self.tick);
-            if self.tick % 20 == 0
+            if self.tick.is_multiple_of(20)
                 && let Some(change) = self.n.reconsider(self.tick)
             {
                 assert!((2..=15).contains(&change.delay), "{change:?}");
