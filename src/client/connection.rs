@@ -28,7 +28,7 @@ impl<S: Simulation> Client<S> {
             spectator: self.config.spectator,
             world,
         });
-        let session = Session { conn, ..Session::default() };
+        let session = Session { conn, timed: self.newest, ..Session::default() };
         self.session.insert(session).tell(&mut self.outbox, &hello);
     }
 

@@ -88,6 +88,8 @@ pub enum ClientEvent {
         /// This client's.
         actual: u64,
     },
+    /// The snapshot that was just loaded has put a diverged world right.
+    Repaired,
     /// The players disagree, and the room can't tell who is right.
     Undecided {
         /// The first such tick.
@@ -128,6 +130,7 @@ impl fmt::Display for ClientEvent {
             Self::Desync { tick, expected, actual } => {
                 write!(f, "diverged at tick {tick}: {actual:016x}, not {expected:016x}")
             }
+            Self::Repaired => f.write_str("repaired"),
             Self::Undecided { tick } => write!(f, "the players disagree from tick {tick}"),
             Self::Ended { tick } => write!(f, "the match ended at tick {tick}"),
             Self::Closed { reason } => write!(f, "closed: {reason}"),

@@ -121,7 +121,7 @@ impl<S: Simulation> Client<S> {
                 self.outbox.event(ClientEvent::CommandRefused { error });
             }
             ToClient::Desync { tick, expected, actual } => {
-                self.timeline = None;
+                (self.timeline, self.diverged) = (None, true);
                 self.outbox.event(ClientEvent::Desync { tick, expected, actual });
             }
             ToClient::Undecided { tick } => self.outbox.event(ClientEvent::Undecided { tick }),
@@ -165,7 +165,6 @@ impl<S: Simulation> Client<S> {
             session.welcomed = true;
             session.streaming = !snapshot;
             session.next_checked = self.world.tick();
-            session.timed = self.newest;
         }
         self.outbox.event(ClientEvent::Welcomed { seat, snapshot });
         self.set_pace(pace, standing.tick);

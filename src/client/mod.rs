@@ -56,6 +56,7 @@ pub struct Client<S: Simulation> {
     world: Runner<S>,
     /// Where the world comes from; `None` if it is unused or can't be trusted.
     timeline: Option<Timeline>,
+    diverged: bool,
     /// Those that have arrived and are not yet stepped.
     frames: Queue<()>,
     newest: Tick,
@@ -96,6 +97,7 @@ impl<S: Simulation> Client<S> {
             standing: Standing::default(),
             world: Runner::new(world),
             timeline: None,
+            diverged: false,
             frames: Queue::default(),
             newest: 0,
             playout: Playout::new(&config),

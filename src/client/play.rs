@@ -53,10 +53,13 @@ impl<S: Simulation> Client<S> {
             Ok(()) => {
                 self.timeline = Some(download.timeline);
                 self.totals.snapshots += 1;
-                self.totals.checksum = Some(download.checksum);
+                self.totals.checksum = Some((tick, download.checksum));
                 session.next_checked = tick + 1;
                 session.tell(&mut self.outbox, &ToRoom::Loaded { id });
                 self.outbox.event(ClientEvent::SnapshotLoaded { tick });
+                if core::mem::take(&mut self.diverged) {
+                    self.outbox.event(ClientEvent::Repaired);
+                }
             }
             Err(error) => {
                 self.timeline = None;
@@ -142,7 +145,7 @@ impl<S: Simulation> Client<S> {
         }
         match self.world.checksum() {
             Ok(checksum) => {
-                self.totals.checksum = Some(checksum);
+                self.totals.checksum = Some((tick, checksum));
                 session.next_checked = tick + 1;
                 session.uplink.push_checksum(tick, checksum, self.clock.awake());
             }
@@ -202,6 +205,7 @@ impl<S: Simulation> Client<S> {
                 now,
                 tick_interval: self.playout.interval(),
                 limits: &self.limits,
+                transferring: session.download.is_some() || session.upload.is_some(),
             };
             session.uplink.send(&round, &mut self.pending, &mut self.outbox);
         }

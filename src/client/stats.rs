@@ -3,6 +3,7 @@
 use core::time::Duration;
 
 use super::Client;
+use crate::ids::Tick;
 use crate::reason::Reason;
 use crate::simulation::Simulation;
 
@@ -37,8 +38,8 @@ pub struct ClientStats {
     pub rtt: Option<Duration>,
     /// The input delay in force, in ticks.
     pub delay: u32,
-    /// The checksum of the last checked tick.
-    pub checksum: Option<u64>,
+    /// The latest tick that was checked, and its checksum.
+    pub checksum: Option<(Tick, u64)>,
     /// How much latency the jitter buffer aims to add.
     pub jitter_buffer: Duration,
     /// Frames that have arrived and are not yet stepped. It keeps growing on a CPU that is too slow.

@@ -13,7 +13,7 @@ use crate::wire::control::Limits;
 use crate::wire::datagrams::Datagrams;
 use crate::wire::input::{InputWriter, MAX_CHECKSUMS};
 
-/// A checksum waits no longer than this for an acknowledgement to travel with.
+/// A checksum or a repeat waits no longer than this for an acknowledgement to travel with.
 const LONGEST_HOLD: Duration = Duration::from_millis(100);
 
 /// What one sending goes by.
@@ -23,6 +23,8 @@ pub(super) struct Round<'a> {
     pub(super) now: Duration,
     pub(super) tick_interval: Duration,
     pub(super) limits: &'a Limits,
+    /// Repeats would starve a transfer on a thin line.
+    pub(super) transferring: bool,
 }
 
 #[derive(Debug, Default)]
@@ -82,11 +84,13 @@ impl Uplink {
         self.last_ack = round.ack;
         self.next_due = round.now + round.limits.heartbeat();
         if !urgent
+            && !round.transferring
             && self.datagrams.is_trusted(round.now)
             && self.send_datagram(round, pending, outbox)
         {
             if self.checksums.len() > self.checksums_assured || !pending.unassured().is_empty() {
-                self.next_due = self.next_due.min(round.now + round.tick_interval * 3 / 2);
+                self.next_due =
+                    self.next_due.min(round.now + LONGEST_HOLD.min(round.tick_interval * 3 / 2));
             }
             return;
         }

@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use super::config::RoomConfig;
 use super::event::Event;
 use super::parts::FrameHistory;
 use crate::ids::{ConnId, Tick};
@@ -21,6 +22,18 @@ pub(super) struct Source<'a> {
     /// The most frames that a datagram repeats. Older ones go reliably while they are still kept.
     pub(super) max_repeats: u64,
     pub(super) now: Duration,
+}
+
+impl<'a> Source<'a> {
+    #[inline]
+    pub(super) fn new(
+        history: &'a FrameHistory,
+        newest: Tick,
+        config: &RoomConfig,
+        now: Duration,
+    ) -> Self {
+        Self { history, newest, window: config.max_unacked_bytes as u64, max_repeats: 0, now }
+    }
 }
 
 /// The frames that the client needs next have left the history.

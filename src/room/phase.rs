@@ -132,6 +132,9 @@ impl<S: Simulation> Room<S> {
         let handed_over = self.agenda.end_reason == Reason::HandedOver;
         // Clients hear only whether to come back: the last player's reason is not theirs.
         self.agenda.end_reason = if handed_over { Reason::HandedOver } else { Reason::Ended };
+        if !handed_over {
+            self.flush_frames();
+        }
         for id in self.links.ids() {
             self.hang_up(id, &self.agenda.end_reason.clone());
             self.detach(id);

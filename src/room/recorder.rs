@@ -16,8 +16,6 @@ pub(super) struct Recorder {
     /// The host has been given what is in the writer.
     handed_out: bool,
     flushed_at: Duration,
-    /// The format wants checksums in rising order.
-    next_checked: Tick,
 }
 
 impl Recorder {
@@ -33,7 +31,6 @@ impl Recorder {
             }),
             handed_out: false,
             flushed_at: Duration::ZERO,
-            next_checked: tick,
         }
     }
 
@@ -42,13 +39,6 @@ impl Recorder {
             self.writer.out.clear();
         }
         &mut self.writer
-    }
-
-    pub(super) fn checksum(&mut self, tick: Tick, checksum: u64) {
-        if tick >= self.next_checked {
-            self.next_checked = tick + 1;
-            self.writer.checksum(tick, checksum);
-        }
     }
 
     pub(super) fn flush_if_due(&mut self, now: Duration) {

@@ -42,6 +42,13 @@ impl Schedule {
         self.interval
     }
 
+    /// How many frames are worth repeating in a datagram: a second's. Past that the line is choked,
+    /// and repeats would keep it so. With slow ticks, the reliable lane mends a loss sooner.
+    pub(super) fn max_repeats(&self) -> u32 {
+        let per_second = self.tick_rate * self.pace.speed / NORMAL_SPEED;
+        if per_second >= 5 { per_second } else { 0 }
+    }
+
     /// Counts afresh from the next poll, so that no burst makes up for the old pace.
     pub(super) fn set_pace(&mut self, pace: Pace) {
         self.pace = pace;

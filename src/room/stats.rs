@@ -13,6 +13,8 @@ use crate::simulation::Simulation;
 pub struct RoomStats {
     /// Spectators now.
     pub spectators: usize,
+    /// The latest tick whose true checksum is known, and that checksum.
+    pub checksum: Option<(Tick, u64)>,
     /// Commands sealed into frames, the host's included.
     pub commands: u64,
     /// Commands that came after their tick was sealed, and ran in a later one.

@@ -15,8 +15,8 @@ use crate::simulation::Simulation;
 use crate::wire::control::ToClient;
 use crate::wire::transfer::Outgoing;
 
-/// In a relay room each try is another donor's.
-const MAX_REJECTIONS: u32 = 5;
+/// A relay room with more seats than this tries every donor.
+const MAX_REJECTIONS: u16 = 5;
 
 impl<S: Simulation> Room<S> {
     pub(super) fn supply_snapshots(&mut self) {
@@ -197,7 +197,8 @@ impl<S: Simulation> Room<S> {
         link.feed.stop();
         link.fitness =
             Fitness::Wanting(Box::new(Want { since: None, rejected: transfer, rejections }));
-        if rejections >= MAX_REJECTIONS {
+        let donors = if self.world.is_none() { self.config.setup.seats } else { 0 };
+        if rejections >= MAX_REJECTIONS.max(donors).into() {
             self.strand(id);
         }
     }

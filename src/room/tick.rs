@@ -5,9 +5,7 @@ use alloc::vec::Vec;
 use super::feed::{FellBehind, Source};
 use super::link::Role;
 use super::links::LinkId;
-use super::parts::FrameHistory;
-use super::{Event, Phase, Room, RoomConfig};
-use crate::clock::Clock;
+use super::{Event, Phase, Room};
 use crate::ids::{Issuer, Tick};
 use crate::io::Lane;
 use crate::reason::Reason;
@@ -122,8 +120,19 @@ impl<S: Simulation> Room<S> {
         self.agenda.world_is_failing = checksum.is_err();
         let truth = checksum.ok().flatten();
         self.hashes.open(tick, truth, self.clock.awake());
-        if let (Some(recorder), Some(truth)) = (&mut self.recorder, truth) {
-            recorder.checksum(tick, truth);
+        if let Some(truth) = truth {
+            self.note_truth(tick, truth);
+        }
+    }
+
+    /// A majority can form late, after that of a later tick. The replay takes them only in order.
+    #[inline]
+    pub(super) fn note_truth(&mut self, tick: Tick, checksum: u64) {
+        if self.totals.checksum.is_none_or(|(latest, _)| tick > latest) {
+            self.totals.checksum = Some((tick, checksum));
+            if let Some(recorder) = &mut self.recorder {
+                recorder.writer().checksum(tick, checksum);
+            }
         }
     }
 
@@ -139,7 +148,7 @@ impl<S: Simulation> Room<S> {
     #[inline]
     pub(super) fn spectator_horizon(&self) -> Tick {
         match self.phase {
-            Phase::Closing => self.tick(),
+            Phase::Closing | Phase::Finished => self.tick(),
             _ => self.tick().saturating_sub(self.config.spectator_delay),
         }
     }
@@ -163,7 +172,7 @@ impl<S: Simulation> Room<S> {
         let Some(frame) = self.history.get(tick) else {
             return false;
         };
-        let source = source(&self.config, &self.history, &self.clock, tick);
+        let source = Source::new(&self.history, tick, &self.config, self.clock.awake());
         let start = self.history.position(tick - 1).unwrap_or(0);
         let mut all = true;
         for link in self.links.admitted().filter(|link| in_group(link.role)) {
@@ -191,7 +200,16 @@ impl<S: Simulation> Room<S> {
             next_checked: link.next_checked,
             ..Receipt::default()
         };
-        let source = source(&self.config, &self.history, &self.clock, newest);
+        let mut source = Source::new(&self.history, newest, &self.config, self.clock.awake());
+        // Repeats would starve a transfer on a thin line.
+        if link.is_fit() && link.upload.is_none() {
+            source.max_repeats =
+                self.schedule.max_repeats().min(self.config.history_frames / 2).into();
+        }
+        // Nothing more will be sent or acknowledged, so the window has no use.
+        if self.phase == Phase::Finished {
+            source.window = u64::MAX / 2;
+        }
         match link.feed.send(link.conn, &source, receipt, &mut self.outbox) {
             Ok(bytes) => link.bytes_sent += bytes as u64,
             Err(FellBehind) => {
@@ -210,21 +228,5 @@ impl<S: Simulation> Room<S> {
                 self.feed(id);
             }
         }
-    }
-}
-
-#[inline]
-fn source<'a>(
-    config: &RoomConfig,
-    history: &'a FrameHistory,
-    clock: &Clock,
-    newest: Tick,
-) -> Source<'a> {
-    Source {
-        history,
-        newest,
-        window: config.max_unacked_bytes as u64,
-        max_repeats: u64::from(config.history_frames / 2),
-        now: clock.awake(),
     }
 }

@@ -59,9 +59,7 @@ impl<S: Simulation> Room<S> {
         self.ties.open.take_if(|tie| tie.0 <= tick);
         self.ties.from = self.ties.from.max(tick);
         self.agenda.pressing |= self.donors.note_agreed(tick, checksum);
-        if let Some(recorder) = &mut self.recorder {
-            recorder.checksum(tick, checksum);
-        }
+        self.note_truth(tick, checksum);
     }
 
     fn on_split(&mut self, tick: Tick, mut checksums: Vec<(Seat, u64)>) {

@@ -10,7 +10,7 @@ use super::driver::{Host, Peer};
 use super::network::Network;
 use crate::{
     Client, ClientConfig, ClientConfigBuilder, ClientEvent, ClientStatus, CommandError, Event,
-    Phase, Reason, Room, RoomConfig, Simulation, Tick, Ticket,
+    Phase, Reason, Room, RoomConfig, SeatState, Simulation, Tick, Ticket,
 };
 
 /// Virtual time after which a match that has not got where it was sent is taken to be stuck.
@@ -192,7 +192,13 @@ impl<'a, S: Simulation> Match<'a, S> {
     #[must_use]
     pub fn worlds_agree(&self) -> bool {
         let stayed = |client: &&Client<S>| {
-            matches!(client.status(), ClientStatus::Closed(Reason::Ended | Reason::Unreachable))
+            // One that lost its seat while it was away hears only that the match is over.
+            let player = client.seat().and_then(|seat| self.room().player(seat));
+            player.is_none_or(|player| player.state != SeatState::Gone)
+                && matches!(
+                    client.status(),
+                    ClientStatus::Closed(Reason::Ended | Reason::Unreachable)
+                )
         };
         let clients = self.peers.iter().map(|peer| &peer.client).filter(stayed);
         let worlds = clients.clone().map(Client::world).chain(self.room().world());

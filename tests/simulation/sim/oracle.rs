@@ -104,10 +104,10 @@ impl Sim {
 
     /// Whether it saw the end. One that was away when the last other player left did not.
     fn stayed(&self, client: usize) -> bool {
-        let saw_end = |event: &ClientEvent| matches!(event, ClientEvent::Ended { .. });
+        let end = ClientEvent::Ended { tick: self.game.client(client).tick() };
         self.exit(client) == Some(Reason::Ended)
             && !self.actors[client].rogue
-            && self.game.client_events(client).iter().rev().take(3).any(saw_end)
+            && self.game.client_events(client).iter().rev().take(3).any(|event| *event == end)
     }
 
     fn check_no_false_blame(&self) -> Checked {
@@ -143,7 +143,7 @@ impl Sim {
     fn is_sure_donor(&self, client: usize) -> bool {
         let (actor, events) = (&self.actors[client], self.game.client_events(client));
         let gave_up = |event| matches!(event, &ClientEvent::Welcomed { snapshot: true, .. });
-        !actor.spectator && !actor.shaken && !events.iter().any(gave_up)
+        self.game.client(client).seat().is_some() && !actor.shaken && !events.iter().any(gave_up)
     }
 
     /// Nobody is put out of the match without cause.
