@@ -177,6 +177,26 @@ fn the_jitter_buffer_grows_to_its_limit_and_shrinks_again() {
 }
 
 #[test]
+fn a_reconnect_is_not_taken_for_jitter() {
+    let mut game = solo(Link::ms(60), |config| config);
+    game.cut(0, secs(1));
+    game.run(secs(2));
+    assert_eq!(game.room().stats().frame_resyncs, 1);
+    assert!(game.client(0).stats().jitter_buffer < ms(5), "{:?}", game.client(0).stats());
+}
+
+#[test]
+fn a_full_jitter_buffer_causes_no_stall_after_a_reconnect() {
+    let mut game = solo(Link::ms(60), |config| config);
+    game.black_out(0, ms(500));
+    game.run(secs(1));
+    game.cut(0, secs(1));
+    assert!(game.client(0).stats().jitter_buffer > ms(60));
+    game.run(secs(1));
+    assert!(longest_gap(&mut game, secs(5)) < TICK * 2);
+}
+
+#[test]
 fn without_even_pace_a_frame_is_stepped_as_it_arrives() {
     let mut game = solo(Link::ms(60).jitter(ms(50)), |config| config.even_pace(false));
     assert!(!game.run_until(secs(10), |game| game.client(0).stats().buffered_frames > 0));

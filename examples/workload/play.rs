@@ -90,6 +90,20 @@ fn is_settled(game: &Match<'_, World>) -> bool {
     })
 }
 
+/// Why a player did not stay to the end, if it didn't.
+fn exit(game: &Match<'_, World>, player: u16) -> Option<String> {
+    let by_room = game.events().iter().find_map(|event| match event {
+        Event::Left { seat, reason } if seat.0 == player => Some(reason.clone()),
+        _ => None,
+    });
+    let client = game.client(player.into());
+    let reason = by_room.or(match client.status() {
+        ClientStatus::Closed(reason) if reason != Reason::Ended => Some(reason),
+        _ => None,
+    })?;
+    Some(format!("player {player} stopped at tick {}: {reason}", client.tick()))
+}
+
 impl Run {
     fn run_until(&mut self, limit: Duration, done: impl Fn(&Match<'_, World>) -> bool) {
         self.game.run_until(limit, |game| {
@@ -159,15 +173,7 @@ impl Run {
         let total = |figure: fn(&RoomStats) -> u64| rooms.iter().map(figure).sum::<u64>();
         let clients = || (0..game.clients()).map(|index| game.client(index));
 
-        let mut problems = Vec::new();
-        for (player, client) in clients().enumerate() {
-            if let ClientStatus::Closed(reason) = client.status()
-                && reason != Reason::Ended
-            {
-                problems
-                    .push(format!("player {player} stopped at tick {}: {reason}", client.tick()));
-            }
-        }
+        let mut problems: Vec<_> = (0..script.seats).filter_map(|seat| exit(&game, seat)).collect();
         let worlds_agree = problems.is_empty() && game.worlds_agree();
         if !game.worlds_agree() {
             let is_tie = |event: &&Event| matches!(event, Event::Undecided { .. });

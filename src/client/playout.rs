@@ -95,7 +95,8 @@ impl Playout {
         let worst = now - self.ideal(before.max(self.anchor) + 1);
         let (margin, interval) = (self.margin(), self.interval);
         let timing = self.timing.get_or_insert(Timing {
-            offset: best + margin,
+            // The rest of the margin is gained little by little, as waiting for it would be a stall.
+            offset: best + margin.min(interval / 2),
             earliest: [best; 2],
             window_end: now,
         });
