@@ -1,6 +1,8 @@
 // Plays one match as a person would. Every wait is for a condition, never for a length of time.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { get } from "node:http";
 import { test } from "node:test";
 
 import { PATIENCE_MS, startBrowser, startServer, until } from "./session.js";
@@ -154,6 +156,13 @@ test("a match in the browser", async (t) => {
     await stranger.goto(server.url, { timeout: PATIENCE_MS });
     await shows(stranger, "banner", /the match has already started/);
     await stranger.close();
+  });
+
+  await step("another site's page may not open the room's socket", async () => {
+    const headers = { Origin: "http://other.example", "Sec-WebSocket-Key": "a key" };
+    const [response] = await once(get(new URL("room", server.url), { headers }), "response");
+    response.destroy();
+    assert.equal(response.statusCode, 403);
   });
 
   await step("a new match starts afresh", async () => {
