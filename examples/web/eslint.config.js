@@ -6,5 +6,8 @@ export default [
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   { files: ["page/*.js"], languageOptions: { globals: globals.browser } },
   // The tests hand functions to the browser.
-  { files: ["tests/*.js"], languageOptions: { globals: { ...globals.node, document: "readonly" } } },
+  {
+    files: ["tests/*.js"],
+    languageOptions: { globals: { ...globals.node, document: "readonly" } },
+  },
 ];

@@ -35,7 +35,7 @@ export class Field {
   /** Drawing units for each of the world's. */
   #scale = 1;
   #tick = 0;
-  /** Where each unit is drawn, and the way it faces. @type {Map<number, Point & {angle: number}>} */
+  /** Each unit's place and heading, as drawn. @type {Map<number, Point & {angle: number}>} */
   #poses = new Map();
   /** @type {{start: number, ms: number, draw: (age: number) => void}[]} */
   #effects = [];
@@ -70,7 +70,7 @@ export class Field {
     if (controls.box) this.#drawBox(...controls.box);
   }
 
-  /** Answers an order at once, though the units move only after the input delay. @param {Point} to */
+  /** Answers an order at once, ahead of the input delay. @param {Point} to */
   markOrder(to) {
     this.#play(500, (age) => this.#ring(to, 26 - 20 * age, WHITE, 2));
   }
@@ -228,7 +228,7 @@ export class Field {
     this.#pen.fill();
   }
 
-  /** @param {Point} centre @param {number} radius @param {number} from @param {number} to In turns. */
+  /** @param {Point} centre @param {number} radius @param {number} from @param {number} to */
   #arc({ x, y }, radius, from, to) {
     this.#pen.beginPath();
     this.#pen.arc(x * this.#scale, y * this.#scale, radius, from * 2 * Math.PI, to * 2 * Math.PI);

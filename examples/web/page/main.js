@@ -51,7 +51,7 @@ function onEvent({ kind, tick, text, replaced }) {
   log(tick, text, TONES[kind] ?? "");
   if (kind === "dropped") {
     isDropped = true;
-    announce("No connection. The match goes on, and your seat is held.", "warn");
+    announce("No connection. Orders wait until it is back.", "warn");
   } else if (kind === "welcomed" && isDropped) {
     isDropped = false;
     announce("Reconnected, and back in the match.", "good");

@@ -22,7 +22,10 @@ export function showFigures(view, selected) {
   const { status, tick, rtt, delay, checksum } = view;
   write(element("status"), status);
   element("status").dataset.status = status;
-  for (const id of ["drop", "corrupt"]) element(id).toggleAttribute("disabled", status !== "playing");
+  element("drop").toggleAttribute("disabled", status !== "playing");
+  element("corrupt").toggleAttribute("disabled", status !== "playing");
+  // The room must hear that the player left, or it goes on holding the seat.
+  element("restart").toggleAttribute("disabled", status === "connecting");
   write(element("selected"), selected);
   if (tick === 0) return;
   write(element("tick"), tick);

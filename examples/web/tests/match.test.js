@@ -80,7 +80,8 @@ test("a match in the browser", async (t) => {
   t.after(server.stop);
   const browser = await startBrowser();
   t.after(() => browser.close());
-  const context = await browser.newContext({ viewport: { width: 1000, height: 620 } });
+  // Large enough that nothing scrolls.
+  const context = await browser.newContext({ viewport: { width: 1080, height: 680 } });
   context.setDefaultTimeout(PATIENCE_MS);
   /** @type {Error[]} */
   const errors = [];
@@ -121,13 +122,20 @@ test("a match in the browser", async (t) => {
     await assertAgreement(page);
   });
 
-  await step("a dropped connection comes back", async () => {
+  await step("a dropped connection comes back, and its waiting order runs once", async () => {
     const returns = logged(/seat 3 caught up/);
+    const { orders } = await figures(page);
     await page.click("#drop");
+    await page.keyboard.press("a");
+    await point(page, 0.5, 0.5);
+    await page.mouse.down({ button: "right" });
+    await page.mouse.up({ button: "right" });
     await shows(page, "log", /disconnected/);
     await until("the room to see the return", () => logged(/seat 3 caught up/) > returns);
     await shows(page, "banner", /^Reconnected/);
+    await until("the order to run", async () => (await figures(page)).orders > orders);
     await assertAgreement(page);
+    assert.equal((await figures(page)).orders, orders + 1);
     assert.equal(logged(/diverged/), 0);
   });
 
