@@ -7,15 +7,17 @@ use serde::Serialize;
 
 use crate::driver::table::Table;
 use crate::driver::tape::{Fleet, STAGGER, Tape};
-use crate::driver::{Load, WARM_UP};
+use crate::driver::{Load, TICKS_PER_MINUTE, WARM_UP};
 use crate::heap;
 use crate::mesh::Mesh;
 
-/// Each time is the median of this many batches. The contestants take turns, so that a slow spell
-/// of the machine falls on all of them.
-const BATCHES: usize = 101;
-/// Long enough to hold all of a room's periodic work, and short enough to be seldom interrupted.
-const BATCH_TICKS: usize = 600;
+/// Each time is the median of all batches. The contestants take turns, so that a slow spell of the
+/// machine falls on all of them.
+const TURNS: usize = 101;
+const BATCHES_PER_TURN: usize = 6;
+/// Long enough to hold a room's periodic work, and short enough to be seldom interrupted.
+const BATCH_TICKS: usize = 100;
+const TURN_TICKS: usize = BATCHES_PER_TURN * BATCH_TICKS;
 const FLEET_ROOMS: usize = 20_000;
 const FLEET_TICKS: usize = 61;
 
@@ -52,8 +54,11 @@ pub struct Comparison {
 #[derive(Serialize)]
 pub struct ManyRooms {
     pub rooms: usize,
+    /// A whole tick is too long to escape interruption on a busy machine. So it is timed in slices,
+    /// and this is the sum of each slice's median.
     pub tick_ms: f64,
-    pub fastest_tick_ms: f64,
+    /// The median of whole ticks. On a quiet machine the two agree.
+    pub wall_tick_ms: f64,
 }
 
 pub fn compare(players: u16) -> Comparison {
@@ -61,15 +66,17 @@ pub fn compare(players: u16) -> Comparison {
     let mut datagram = Contestant::new(players, Lane::Datagram);
     let mut mesh = Mesh::warm(players);
     // A mesh's work grows with the square of its size. This keeps its batches about as short as ours.
-    let frames = 2 * BATCH_TICKS / usize::from(players).pow(2);
+    let frames = 4 * BATCH_TICKS / usize::from(players).pow(2);
     let mut ggrs_times = Vec::new();
-    for _ in 0..BATCHES {
-        reliable.time_batch();
-        datagram.time_batch();
-        ggrs_times.push(mesh.checked(frames, |mesh| nanos(|| mesh.run(frames))) / frames as f64);
+    for _ in 0..TURNS {
+        reliable.take_turn();
+        datagram.take_turn();
+        mesh.checked(BATCHES_PER_TURN * frames, |mesh| {
+            time_batches(&mut ggrs_times, frames, |frames| mesh.run(frames));
+        });
     }
-    let ggrs_allocations = mesh.checked(BATCH_TICKS, |mesh| {
-        allocation_counter::measure(|| mesh.run(BATCH_TICKS)).count_total
+    let ggrs_allocations = mesh.checked(TURN_TICKS, |mesh| {
+        allocation_counter::measure(|| mesh.run(TURN_TICKS)).count_total
     });
     let counts = |lane, load| Counts::take(players, lane, load);
     let [busy, idle] = [Load::Busy, Load::Idle].map(|load| counts(Lane::Reliable, load));
@@ -95,18 +102,30 @@ pub fn compare(players: u16) -> Comparison {
         datagram_room_heap_bytes: heap::room_bytes(players, Lane::Datagram, 10),
         datagram_idle_bytes_down: idle_datagram.down,
         datagram_idle_bytes_up: idle_datagram.up,
-        ggrs_allocs_per_tick: ggrs_allocations as f64 / BATCH_TICKS as f64,
+        ggrs_allocs_per_tick: ggrs_allocations as f64 / TURN_TICKS as f64,
         ggrs_bytes: per_player_tick(mesh.bytes_sent(), players),
     }
 }
 
+/// Every tick goes through all the rooms in order, so none finds its memory still in the cache.
 pub fn many_rooms() -> ManyRooms {
     let tape = Tape::record(8, Lane::Reliable, WARM_UP, STAGGER + FLEET_TICKS);
-    let mut times: Vec<_> = Fleet::new(&tape, FLEET_ROOMS).checked(FLEET_TICKS, |fleet| {
-        (0..FLEET_TICKS).map(|_| nanos(|| fleet.tick()) / 1e6).collect()
+    let mut slice_times = vec![Vec::new(); FLEET_ROOMS.div_ceil(STAGGER)];
+    let mut wall_times = Vec::new();
+    Fleet::new(&tape, FLEET_ROOMS).checked(FLEET_TICKS, |fleet| {
+        for _ in 0..FLEET_TICKS {
+            let start = Instant::now();
+            for (rooms, times) in fleet.rooms.chunks_mut(STAGGER).zip(&mut slice_times) {
+                times.push(nanos(|| rooms.iter_mut().for_each(|room| room.run(1))) / 1e6);
+            }
+            wall_times.push(start.elapsed().as_secs_f64() * 1e3);
+        }
     });
-    let fastest_tick_ms = times.iter().copied().fold(f64::INFINITY, f64::min);
-    ManyRooms { rooms: FLEET_ROOMS, tick_ms: median(&mut times), fastest_tick_ms }
+    ManyRooms {
+        rooms: FLEET_ROOMS,
+        tick_ms: slice_times.iter_mut().map(|times| median(times)).sum(),
+        wall_tick_ms: median(&mut wall_times),
+    }
 }
 
 /// This crate on one lane.
@@ -121,18 +140,19 @@ impl Contestant {
     fn new(players: u16, lane: Lane) -> Self {
         Self {
             table: Table::warm(players, lane, Load::Busy),
-            tape: Tape::record(players, lane, WARM_UP, BATCH_TICKS),
+            tape: Tape::record(players, lane, WARM_UP, TURN_TICKS),
             match_times: Vec::new(),
             room_times: Vec::new(),
         }
     }
 
-    fn time_batch(&mut self) {
-        let ticks = BATCH_TICKS;
-        let whole = self.table.checked(ticks, |table| nanos(|| table.run(ticks)));
-        let alone = self.tape.warm_room().checked(ticks, |room| nanos(|| room.run(ticks)));
-        self.match_times.push(whole / ticks as f64);
-        self.room_times.push(alone / ticks as f64);
+    fn take_turn(&mut self) {
+        self.table.checked(TURN_TICKS, |table| {
+            time_batches(&mut self.match_times, BATCH_TICKS, |ticks| table.run(ticks));
+        });
+        self.tape.warm_room().checked(TURN_TICKS, |room| {
+            time_batches(&mut self.room_times, BATCH_TICKS, |ticks| room.run(ticks));
+        });
     }
 }
 
@@ -147,10 +167,10 @@ impl Counts {
     fn take(players: u16, lane: Lane, load: Load) -> Self {
         let mut table = Table::warm(players, lane, load);
         // Later ticks have longer numbers, so these are taken well into the match.
-        table.run(10 * crate::driver::TICKS_PER_MINUTE);
-        let allocations = heap::allocations(&mut table, BATCH_TICKS);
+        table.run(10 * TICKS_PER_MINUTE);
+        let allocations = heap::allocations(&mut table, TURN_TICKS);
         Self {
-            allocations: allocations as f64 / BATCH_TICKS as f64,
+            allocations: allocations as f64 / TURN_TICKS as f64,
             down: per_player_tick(table.traffic.down, players),
             up: per_player_tick(table.traffic.up, players),
         }
@@ -158,7 +178,12 @@ impl Counts {
 }
 
 fn per_player_tick(bytes: usize, players: u16) -> f64 {
-    bytes as f64 / (BATCH_TICKS * usize::from(players)) as f64
+    bytes as f64 / (TURN_TICKS * usize::from(players)) as f64
+}
+
+/// Adds each batch's time per tick to `times`.
+fn time_batches(times: &mut Vec<f64>, ticks: usize, mut run: impl FnMut(usize)) {
+    times.extend((0..BATCHES_PER_TURN).map(|_| nanos(|| run(ticks)) / ticks as f64));
 }
 
 /// Times `work` with allocations uncounted, since counting them would slow only ggrs.

@@ -67,8 +67,11 @@ fn print_table(out: &mut impl Write) -> io::Result<()> {
         }
         writeln!(out)?;
     }
-    let figures::ManyRooms { rooms, tick_ms, fastest_tick_ms } = figures::many_rooms();
-    writeln!(out, "{rooms} busy rooms of 8: {tick_ms:.1} ms a tick, at best {fastest_tick_ms:.1}")
+    let figures::ManyRooms { rooms, tick_ms, wall_tick_ms } = figures::many_rooms();
+    writeln!(
+        out,
+        "{rooms} busy rooms of 8: {tick_ms:.1} ms a tick ({wall_tick_ms:.1} with interruptions)"
+    )
 }
 
 /// Each row's label, its decimal places, and its cells from the left.
