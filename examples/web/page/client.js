@@ -14,16 +14,16 @@
  * @property {number} fraction How far it is from `previous` to `world`.
  * @property {number | null} rtt In milliseconds.
  * @property {number} delay
- * @property {string | null} checksum
+ * @property {string | null} checksum That of `tick`, if it was checked.
  * @property {{field: number, hillRadius: number, maxHp: number}} rules
  * @property {World} world
  * @property {Unit[]} previous
  *
  * @typedef {object} ClientEvent
- * @property {"welcomed" | "dropped" | "desync" | "snapshot" | "left" | "closed" | "other"} kind
+ * @property {"welcomed" | "dropped" | "desync" | "repaired" | "left" | "closed" | "other"} kind
  * @property {number} tick
  * @property {string} text
- * @property {Unit[]} replaced What a snapshot took the place of.
+ * @property {Unit[]} replaced What a repair took the place of.
  *
  * @typedef {{kind: "connect", conn: number} | {kind: "send", bytes: number[]} | {kind: "close"}
  *   | {kind: "event", event: ClientEvent} | {kind: "wait", ms: number} | {kind: "finished"}} Duty

@@ -11,7 +11,7 @@ import { announce, element, log, showFigures } from "./panel.js";
 
 const OUTAGE_MS = 2000;
 /** @type {Partial<Record<ClientEvent["kind"], Tone>>} */
-const TONES = { welcomed: "good", snapshot: "good", dropped: "warn", desync: "bad", closed: "bad" };
+const TONES = { welcomed: "good", repaired: "good", dropped: "warn", desync: "bad", closed: "bad" };
 
 window.onerror = (message) => announce(String(message), "bad");
 
@@ -26,7 +26,6 @@ const controls = new Controls(canvas, (units, to) => {
   field.markOrder(to);
 });
 let isDropped = false;
-let isDiverged = false;
 
 element("drop").onclick = () => link.drop(OUTAGE_MS);
 element("corrupt").onclick = () => client.corrupt();
@@ -56,10 +55,8 @@ function onEvent({ kind, tick, text, replaced }) {
     isDropped = false;
     announce("Reconnected, and back in the match.", "good");
   } else if (kind === "desync") {
-    isDiverged = true;
     announce("This world has diverged from the room's.", "bad");
-  } else if (kind === "snapshot" && isDiverged) {
-    isDiverged = false;
+  } else if (kind === "repaired") {
     announce(`Desync caught, and repaired with the snapshot of tick ${tick}.`, "good");
     field.markRepair(replaced);
   } else if (kind === "closed") {

@@ -44,7 +44,7 @@ async function assertAgreement(page) {
   for (let round = 0; round < 5; round++) {
     const { tick, checksum } = await until(`a tick after ${last}`, async () => {
       const now = await figures(page);
-      return now.status === "playing" && now.tick > last + 5 ? now : undefined;
+      return now.checksum !== "–" && now.tick > last + 5 ? now : undefined;
     });
     const native = await fetch(new URL(`checksum/${tick}`, page.url()));
     assert.equal(checksum, (await native.text()).trim(), `the checksums of tick ${tick}`);
@@ -142,7 +142,7 @@ test("a match in the browser", async (t) => {
   await step("a corrupted world is caught and repaired", async () => {
     await page.click("#corrupt");
     await until("the room to see the repair", () => logged(/seat 3 was repaired/));
-    await shows(page, "log", /loaded the snapshot.*diverged at tick/);
+    await shows(page, "log", /repaired.*loaded the snapshot.*diverged at tick/);
     await shows(page, "banner", /^Desync caught, and repaired/);
     await assertAgreement(page);
   });

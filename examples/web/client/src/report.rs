@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lockstep_room::{Client, ClientEvent, ClientOutput, ClientStatus, Reason, Simulation};
+use lockstep_room::{Client, ClientEvent, ClientOutput, ClientStatus, Reason};
 use serde_json::{Value, json};
 
 use crate::game::{FIELD, HILL_RADIUS, MAX_HP};
@@ -25,12 +25,12 @@ fn news(client: &Client<Scene>, event: &ClientEvent) -> Value {
         ClientEvent::Welcomed { .. } => "welcomed",
         ClientEvent::Disconnected { .. } => "dropped",
         ClientEvent::Desync { .. } => "desync",
-        ClientEvent::SnapshotLoaded { .. } => "snapshot",
+        ClientEvent::Repaired => "repaired",
         ClientEvent::Closed { reason: Reason::Left } => "left",
         ClientEvent::Closed { .. } => "closed",
         _ => "other",
     };
-    let replaced = if kind == "snapshot" { &client.world().replaced[..] } else { &[] };
+    let replaced = if kind == "repaired" { &client.world().replaced[..] } else { &[] };
     json!({ "kind": kind, "tick": client.tick(), "text": event.to_string(), "replaced": replaced })
 }
 
@@ -44,8 +44,7 @@ pub fn view(client: &Client<Scene>) -> Value {
         ClientStatus::Closed(_) => "closed",
         _ => "waiting",
     };
-    // As text, because a JavaScript number has only 53 bits.
-    let checksum = scene.checksum(&mut Vec::new()).ok().map(|sum| format!("{sum:016x}"));
+    let checksum = stats.checksum.filter(|&(tick, _)| tick == client.tick());
     json!({
         "status": status,
         "seat": client.seat(),
@@ -53,7 +52,8 @@ pub fn view(client: &Client<Scene>) -> Value {
         "fraction": client.tick_fraction(),
         "rtt": stats.rtt.map(millis),
         "delay": stats.delay,
-        "checksum": checksum,
+        // As text, because a JavaScript number has only 53 bits.
+        "checksum": checksum.map(|(_, sum)| format!("{sum:016x}")),
         "rules": { "field": FIELD, "hillRadius": HILL_RADIUS, "maxHp": MAX_HP },
         "world": scene.world,
         "previous": scene.previous,

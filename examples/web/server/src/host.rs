@@ -5,7 +5,7 @@ use std::error::Error;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use lockstep_room::{ConnId, Event, Message, Output, Room, RoomConfig, Simulation, Tick, Ticket};
+use lockstep_room::{ConnId, Event, Message, Output, Room, RoomConfig, Tick, Ticket};
 
 use crate::door::Input;
 use crate::game::{BUILD_ID, World};
@@ -42,7 +42,7 @@ impl Match {
         let epoch = Instant::now();
         let mut is_over = false;
         loop {
-            self.note_checksum()?;
+            self.note_checksum();
             match self.room.poll(epoch.elapsed()) {
                 Output::Send(transmit) => {
                     for peer in transmit.to.iter().filter_map(|conn| self.peers.get(conn)) {
@@ -83,14 +83,10 @@ impl Match {
     }
 
     /// The room compares checksums by itself. These let a person, or a test, do so too.
-    fn note_checksum(&mut self) -> Result<(), Box<dyn Error>> {
-        let tick = self.room.tick();
-        if let Some(world) = self.room.world().filter(|_| !self.checksums.contains_key(&tick)) {
-            self.checksums.insert(tick, world.checksum(&mut Vec::new())?);
-        }
+    fn note_checksum(&mut self) {
+        self.checksums.extend(self.room.stats().checksum);
         if self.checksums.len() > CHECKSUMS_KEPT {
             self.checksums.pop_first();
         }
-        Ok(())
     }
 }
