@@ -37,6 +37,22 @@ fn a_bad_client_setting_is_named_with_its_range() {
 }
 
 #[test]
+fn the_defaults_make_a_working_match_at_any_rate() {
+    in_every_mode(|mode| {
+        for rate in [1, 2, 20, 60, 1000] {
+            println!("{rate} Hz");
+            let mut game = mode.start(seats(3).tick_rate(rate));
+            game.cut(1, secs(2));
+            game.cut(2, secs(9));
+            play(&mut game, 0..300);
+            finish_having_run(&mut game, 0..300);
+            assert_count!(game.events(), 1, Event::Returned { by: Resync::Frames, .. });
+            assert_count!(game.events(), 0, Event::Desync { .. } | Event::ChecksumTimeout { .. });
+        }
+    });
+}
+
+#[test]
 fn the_smallest_settings_that_are_allowed_make_a_working_match() {
     let settings: [fn(RoomConfigBuilder) -> RoomConfigBuilder; 7] = [
         |config| config.history_frames(1),

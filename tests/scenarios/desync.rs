@@ -129,6 +129,7 @@ fn a_repair_loses_no_command_and_the_others_notice_nothing() {
         play(&mut game, 0..100);
         finish_having_run(&mut game, 0..100);
         assert_count!(game.events(), 1, Event::Repaired { seat: Seat(2) });
+        assert_count!(game.client_events(2), 1, ClientEvent::Repaired);
         assert_eq!(game.client(0).world().changes(2), ["Joined"]);
         let noticed = [0, 1].map(|client| game.client_events(client)).concat();
         assert_count!(noticed, 0, ClientEvent::Desync { .. } | ClientEvent::SnapshotLoaded { .. });

@@ -104,6 +104,18 @@ fn the_input_delay_covers_the_round_trip_at_another_speed() {
 }
 
 #[test]
+fn the_slowest_pace_drops_nobody() {
+    in_every_mode(|mode| {
+        let mut game = started(seats(2).tick_rate(1), mode.relay, mode.link(40));
+        game.room_mut().set_speed(10).unwrap();
+        game.run(secs(200));
+        assert_eq!(game.room().tick(), 21);
+        assert_count!(game.events(), 0, Event::Dropped { .. } | Event::ChecksumTimeout { .. });
+        finish_in_sync(&mut game);
+    });
+}
+
+#[test]
 fn a_held_seat_does_not_expire_in_a_pause() {
     in_every_mode(|mode| {
         let mut game = mode.start(seats(2));

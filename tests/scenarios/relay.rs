@@ -112,6 +112,23 @@ fn a_command_that_does_not_decode_is_skipped_alike_by_every_client() {
 }
 
 #[test]
+fn a_donors_upload_may_outlast_the_history_and_the_silence_timeout() {
+    relayed(|mode| {
+        let mut game = mode.start_with(seats(2), large);
+        game.set_link(0, mode.link(40).bandwidth(10_000));
+        game.restart(1);
+        play(&mut game, 0..600);
+        finish_having_run(&mut game, 0..600);
+        assert_count!(
+            game.events(),
+            0,
+            Event::DonorFailed { .. } | Event::Dropped { seat: Seat(0), .. }
+        );
+        assert_eq!(game.room().stats().snapshots_taken, 1);
+    });
+}
+
+#[test]
 fn another_donor_takes_over_when_the_first_stalls_drops_or_leaves() {
     let faults: [fn(&mut Game); 4] = [
         |game| game.set_link(0, Link::ms(40).bandwidth(1500)),
@@ -149,6 +166,17 @@ fn a_wrong_or_missing_snapshot_passes_to_another_donor_and_penalises_nobody() {
             );
             assert_count!(game.events(), 0, Event::Desync { .. } | Event::Left { .. });
         }
+    });
+}
+
+#[test]
+fn one_good_donor_is_found_among_many_bad_ones() {
+    relayed(|mode| {
+        let mut game = mode.start_with(seats(8), Buggy::default);
+        (0..6).for_each(|donor| game.corrupt(donor, |world| world.bug = Bug::SavesAnotherState));
+        game.restart(7);
+        await_event!(game, secs(60), Event::CaughtUp { seat: Seat(7) });
+        finish_together(&mut game);
     });
 }
 

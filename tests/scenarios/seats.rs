@@ -91,7 +91,7 @@ fn every_world_sees_each_seat_change_at_the_same_tick() {
     in_every_mode(|mode| {
         let mut game = mode.start(seats(3));
         game.cut(1, secs(5));
-        game.cut(2, secs(32));
+        game.cut(2, secs(60));
         game.run(secs(35));
         finish_in_sync(&mut game);
         let world = game.client(0).world();

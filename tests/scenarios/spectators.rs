@@ -108,6 +108,19 @@ fn the_delay_covers_a_spectators_frames_and_snapshots_until_the_end() {
 }
 
 #[test]
+fn a_delayed_spectator_on_a_slow_link_still_gets_the_end() {
+    in_every_mode(|mode| {
+        let mut game = mode.start(seats(2).spectators(1).spectator_delay(secs(60)));
+        game.watch(mode.link(200).bandwidth(50_000));
+        for number in 0..1200 {
+            game.submit(0, &padded(number, 500)).unwrap();
+            game.run(ms(50));
+        }
+        finish_together(&mut game);
+    });
+}
+
+#[test]
 fn a_thousand_spectators_cost_one_encoding_a_frame() {
     for (delay, encodings) in [(0, 1), (1, 2)] {
         let mut host = Host::started(seats(2).spectators(1000).spectator_delay(secs(delay)));
