@@ -113,8 +113,8 @@ fn a_link_that_is_slow_half_the_time_is_covered() {
 
 #[test]
 fn stray_samples_and_stray_spikes_do_not_hold_the_delay_up() {
-    assert_eq!(Driver::on(&[110]).run_mixed(TO_FALL, 1, 30), [4]);
-    assert_eq!(Driver::on(&[110]).run_mixed(TO_FALL, 8, 200), [4]);
+    assert_eq!(Driver::on(&[110]).run_mixed(TO_FALL, 1, 10), [4]);
+    assert_eq!(Driver::on(&[110]).run_mixed(TO_FALL, 15, 200), [4]);
 }
 
 #[test]
@@ -130,6 +130,16 @@ fn a_link_too_slow_for_any_delay_gets_the_largest_until_it_recovers() {
     assert_eq!(driver.n.current(), 15);
     driver.run(TO_FALL * 30, &[40]);
     assert_eq!(driver.n.current(), 3);
+}
+
+#[test]
+fn the_largest_delay_is_reached_as_soon_as_any_that_covers_its_link() {
+    let ticks_to_cover = |millis| {
+        let mut driver = Driver::on(&[40]);
+        (0..TO_RISE * 30).position(|_| driver.run(1, &[millis]) == [formula(millis)]).unwrap()
+    };
+    assert_eq!((formula(400), formula(440)), (14, 15));
+    assert_eq!(ticks_to_cover(440), ticks_to_cover(400));
 }
 
 #[test]
