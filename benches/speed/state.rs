@@ -43,7 +43,7 @@ impl Default for Army {
                 position: [random as i32 >> 10, (random >> 32) as i32 >> 10],
                 velocity: [random as i16 >> 6, (random >> 8) as i16 >> 6],
                 health: (random % 500) as u16,
-                target: (random % 3 == 0).then_some(UNITS - 1 - id),
+                target: random.is_multiple_of(3).then_some(UNITS - 1 - id),
             }
         };
         Self { tally: Tally::default(), units: (0..UNITS).map(unit).collect() }
