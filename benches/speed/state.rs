@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::hint::black_box;
 
-use criterion::{Criterion, Throughput};
+use criterion::{BatchSize, Criterion, Throughput};
 use lockstep_room::replay::{Ending, Player, Reader};
 use lockstep_room::{Frame, Lane, RoomConfig, Seat, Simulation, StateError, codec};
 use serde::{Deserialize, Serialize};
@@ -104,9 +104,11 @@ fn snapshots(criterion: &mut Criterion) {
         // From the host's order until all have loaded, with the clients' work. Checksums of every
         // tick would drown that out.
         let config = RoomConfig::builder(1).seats(RESYNCING).checksum_interval(30);
-        let mut table = table(config.build().unwrap());
+        let config = config.build().unwrap();
         group.bench_function(format!("resync/{players}"), |bencher| {
-            bencher.iter(|| resync(&mut table, players));
+            // A new match each time, since a room spaces out one player's snapshots.
+            let resync = |table: &mut _| resync(table, players);
+            bencher.iter_batched_ref(|| table(config.clone()), resync, BatchSize::PerIteration);
         });
     }
     let mut room = table(config(8)).room;
@@ -122,7 +124,7 @@ fn resync(table: &mut Table<Army>, players: u16) {
     });
     assert!(all_loaded, "{:?}", table.room.stats());
     let taken = table.room.stats().snapshots_taken - before.snapshots_taken;
-    assert!(taken <= 1, "{players} players took {taken} snapshots");
+    assert_eq!(taken, 1, "{players} players share one snapshot");
 }
 
 fn replay(criterion: &mut Criterion) {
