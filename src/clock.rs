@@ -12,6 +12,12 @@ const STALE_READING: Duration = Duration::from_secs(1);
 /// Keeps sums far from overflow, whatever the host passes.
 const LONGEST_STEP: Duration = Duration::from_secs(30 * 24 * 3600);
 
+/// Round trips are measured for every player at every tick, and integers are cheaper for that.
+#[inline]
+pub(crate) fn micros(time: Duration) -> u64 {
+    time.as_secs().saturating_mul(1_000_000).saturating_add(time.subsec_micros().into())
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Clock {
     host: Option<Duration>,

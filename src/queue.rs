@@ -1,82 +1,85 @@
 //! A first-in, first-out list of byte strings that stops allocating once it has grown.
 
-use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
-/// Each string carries a `T`. Positions count every byte that was ever pushed.
+/// Each string carries a `T`. Popped ones stay in place until their room is needed, so that every
+/// string is one slice and no index wraps.
 #[derive(Clone, Debug)]
 pub(crate) struct Queue<T> {
-    /// Where each string ends.
-    items: VecDeque<(u64, T)>,
+    /// Where in `bytes` each string ends.
+    items: Vec<(usize, T)>,
+    /// How many of `items` are popped.
+    head: usize,
     bytes: Vec<u8>,
-    /// The position of `bytes[0]`.
+    /// How many of `bytes` are popped.
+    front: usize,
+    /// How many bytes went before `bytes`.
     base: u64,
-    /// Where the first string starts.
-    front: u64,
 }
 
 impl<T> Default for Queue<T> {
     fn default() -> Self {
-        Self { items: VecDeque::new(), bytes: Vec::new(), base: 0, front: 0 }
+        Self { items: Vec::new(), head: 0, bytes: Vec::new(), front: 0, base: 0 }
     }
 }
 
 impl<T: Copy> Queue<T> {
     #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.items.len()
+        self.items.len() - self.head
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.items.is_empty()
+        self.items.len() == self.head
     }
 
     /// The bytes held, with `overhead` more for each string.
     #[inline]
     pub(crate) fn size(&self, overhead: usize) -> usize {
-        (self.end() - self.front) as usize + self.len() * overhead
+        self.bytes.len() - self.front + self.len() * overhead
     }
 
-    /// Where string `index` starts; for `len()`, where the next will.
+    /// How many bytes were ever pushed before string `index`, which may be `len()`.
     #[inline]
     pub(crate) fn position(&self, index: usize) -> Option<u64> {
-        match index.checked_sub(1) {
-            None => Some(self.front),
-            Some(before) => self.items.get(before).map(|item| item.0),
-        }
+        Some(self.base + self.start(index)? as u64)
     }
 
     #[inline]
     pub(crate) fn push(&mut self, tag: T, bytes: &[u8]) {
         if self.bytes.capacity() - self.bytes.len() < bytes.len() {
-            self.make_room(bytes.len());
+            self.make_room_for_bytes(bytes.len());
         }
         self.bytes.extend_from_slice(bytes);
-        self.items.push_back((self.end(), tag));
+        if self.items.len() == self.items.capacity() {
+            make_room(&mut self.items, core::mem::take(&mut self.head), 1, 16);
+        }
+        self.items.push((self.bytes.len(), tag));
     }
 
     #[inline]
     pub(crate) fn get(&self, index: usize) -> Option<(T, &[u8])> {
-        let &(end, tag) = self.items.get(index)?;
-        Some((tag, self.slice(self.position(index)?, end)))
+        let &(end, tag) = self.items.get(self.head.checked_add(index)?)?;
+        Some((tag, &self.bytes[self.start(index)?..end]))
     }
 
     #[inline]
     pub(crate) fn tag_mut(&mut self, index: usize) -> Option<&mut T> {
-        self.items.get_mut(index).map(|item| &mut item.1)
-    }
-
-    #[inline]
-    pub(crate) fn first_tag(&self) -> Option<T> {
-        self.items.front().map(|item| item.1)
+        self.items.get_mut(self.head + index).map(|item| &mut item.1)
     }
 
     #[inline]
     pub(crate) fn pop(&mut self) -> Option<(T, &[u8])> {
-        let (end, tag) = self.items.pop_front()?;
+        self.pop_if(|_| true)
+    }
+
+    #[inline]
+    pub(crate) fn pop_if(&mut self, ready: impl FnOnce(T) -> bool) -> Option<(T, &[u8])> {
+        let &(end, tag) = self.items.get(self.head).filter(|item| ready(item.1))?;
+        self.head += 1;
         let start = core::mem::replace(&mut self.front, end);
-        Some((tag, self.slice(start, end)))
+        Some((tag, &self.bytes[start..end]))
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (T, &[u8])> {
@@ -89,31 +92,36 @@ impl<T: Copy> Queue<T> {
     }
 
     #[inline]
-    fn end(&self) -> u64 {
-        self.base + self.bytes.len() as u64
-    }
-
-    #[inline]
-    fn slice(&self, start: u64, end: u64) -> &[u8] {
-        &self.bytes[(start - self.base) as usize..(end - self.base) as usize]
-    }
-
-    /// Drops popped bytes, and grows unless that frees a fifth, which keeps the copying linear.
-    #[cold]
-    fn make_room(&mut self, more: usize) {
-        self.bytes.drain(..(self.front - self.base) as usize);
-        self.base = self.front;
-        let needed = self.bytes.len() + more;
-        if needed + needed / 4 > self.bytes.capacity() {
-            let capacity = (needed + needed / 2).max(128);
-            self.bytes.reserve_exact(capacity - self.bytes.len());
+    fn start(&self, index: usize) -> Option<usize> {
+        match index.checked_sub(1) {
+            None => Some(self.front),
+            Some(before) => self.items.get(self.head.checked_add(before)?).map(|item| item.0),
         }
+    }
+
+    #[cold]
+    fn make_room_for_bytes(&mut self, more: usize) {
+        let popped = core::mem::take(&mut self.front);
+        make_room(&mut self.bytes, popped, more, 128);
+        self.items[self.head..].iter_mut().for_each(|item| item.0 -= popped);
+        self.base += popped as u64;
+    }
+}
+
+/// Drops what was popped, and grows unless a sixth is then free, which keeps the copying linear.
+#[cold]
+fn make_room<T>(list: &mut Vec<T>, popped: usize, more: usize, least: usize) {
+    list.drain(..popped);
+    let needed = list.len() + more;
+    if needed + needed / 5 > list.capacity() {
+        list.reserve_exact((needed + needed / 3).max(least) - list.len());
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use alloc::collections::VecDeque;
     use proptest::prelude::*;
 
     proptest! {

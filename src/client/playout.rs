@@ -43,7 +43,8 @@ struct Timing {
 
 #[inline]
 fn nanos(time: Duration) -> i64 {
-    time.as_nanos().min(LIMIT as u128) as i64
+    let secs = time.as_secs().min(LIMIT as u64 / 1_000_000_000);
+    (secs * 1_000_000_000 + u64::from(time.subsec_nanos())) as i64
 }
 
 #[inline]

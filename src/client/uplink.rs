@@ -15,6 +15,8 @@ use crate::wire::input::{InputWriter, MAX_CHECKSUMS};
 
 /// A checksum or a repeat waits no longer than this for an acknowledgement to travel with.
 const LONGEST_HOLD: Duration = Duration::from_millis(100);
+/// How long a choked line gets to drain. Repeats grow with the queue, and would keep it full.
+const DRAIN_TIME: Duration = Duration::from_secs(2);
 
 /// What one sending goes by.
 pub(super) struct Round<'a> {
@@ -41,6 +43,7 @@ pub(super) struct Uplink {
     pub(super) next_due: Duration,
     /// The next sending is at once, and reliable.
     urgent: bool,
+    choked_until: Duration,
 }
 
 impl Uplink {
@@ -83,7 +86,11 @@ impl Uplink {
         let urgent = core::mem::take(&mut self.urgent);
         self.last_ack = round.ack;
         self.next_due = round.now + round.limits.heartbeat();
+        if self.checksums.len() > MAX_CHECKSUMS {
+            self.choked_until = round.now + DRAIN_TIME;
+        }
         if !urgent
+            && round.now >= self.choked_until
             && !round.transferring
             && self.datagrams.is_trusted(round.now)
             && self.send_datagram(round, pending, outbox)

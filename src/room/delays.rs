@@ -2,7 +2,6 @@
 
 use alloc::vec;
 use alloc::vec::Vec;
-use core::time::Duration;
 
 use super::config::RoomConfig;
 use super::parts::AdaptiveN;
@@ -45,9 +44,9 @@ impl Delays {
     }
 
     #[inline]
-    pub(super) fn sample(&mut self, seat: Seat, rtt: Duration) {
+    pub(super) fn sample(&mut self, seat: Seat, rtt_micros: u64) {
         let (index, seat) = self.locate(seat);
-        self.each[index].sample(seat, rtt);
+        self.each[index].sample_micros(seat, rtt_micros);
     }
 
     pub(super) fn forget(&mut self, seat: Seat) {

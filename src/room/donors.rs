@@ -121,6 +121,7 @@ impl<S: Simulation> Room<S> {
             }
             self.donors.fetch = None;
             self.outbox.event(Event::DonorFailed { seat: fetch.donor });
+            self.reopen_cases(fetch.snapshot);
         }
     }
 }

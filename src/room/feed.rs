@@ -187,7 +187,7 @@ impl Feed {
     #[inline]
     fn has_room(&mut self, source: &Source<'_>, start: u64) -> bool {
         let limit = start.saturating_sub(source.window);
-        if self.acked_position <= limit
+        if self.acked_position < limit
             && let Some(position) = source.history.position(self.acked)
         {
             self.acked_position = position;

@@ -54,7 +54,7 @@ impl<S: Simulation> Room<S> {
 
     pub(super) fn on_rtt(&mut self, conn: ConnId, rtt: Duration) {
         if let Some(link) = self.links.find(conn).and_then(|id| self.links.get_mut(id)) {
-            link.given_rtt = Some(rtt);
+            link.given_rtt = Some(crate::clock::micros(rtt));
         }
     }
 

@@ -50,8 +50,8 @@ pub(super) struct Link {
     /// A newer frame was acknowledged since the last poll.
     pub(super) fresh_ack: bool,
     pub(super) last_heard: Duration,
-    /// The transport's figure, which replaces the room's own.
-    pub(super) given_rtt: Option<Duration>,
+    /// The transport's figure, in microseconds, which replaces the room's own.
+    pub(super) given_rtt: Option<u64>,
     rtt_micros: Option<u32>,
     pub(super) refusals: u32,
     pub(super) bytes_sent: u64,
@@ -126,8 +126,8 @@ impl Link {
     }
 
     #[inline]
-    pub(super) fn note_rtt(&mut self, sample: Duration) {
-        let sample = u32::try_from(sample.as_micros()).unwrap_or(u32::MAX);
+    pub(super) fn note_rtt(&mut self, micros: u64) {
+        let sample = u32::try_from(micros).unwrap_or(u32::MAX);
         let old = u64::from(self.rtt_micros.unwrap_or(sample));
         self.rtt_micros = Some(((old * 7 + u64::from(sample)) / 8) as u32);
     }

@@ -3,8 +3,11 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
+use crate::clock::micros;
 use crate::ids::Tick;
 use crate::wire::control::{NORMAL_SPEED, Pace};
+
+const WHOLE: u32 = 1 << 20;
 
 #[derive(Debug)]
 pub(super) struct Schedule {
@@ -15,8 +18,12 @@ pub(super) struct Schedule {
     origin: (Tick, Duration),
     /// `None` until the next poll sets the origin.
     next_due: Option<Duration>,
-    /// A ring, whose length is a power of two.
-    sealed_at: Vec<Duration>,
+    /// The due time and the interval that a change of pace has cut short.
+    interrupted: Option<(Duration, Duration)>,
+    /// The share of an interval that was then left, out of [`WHOLE`].
+    left: u32,
+    /// In microseconds. A ring, whose length is a power of two.
+    sealed_at: Vec<u64>,
 }
 
 impl Schedule {
@@ -29,7 +36,9 @@ impl Schedule {
             interval: Pace::NORMAL.interval(tick_rate),
             origin: (0, Duration::ZERO),
             next_due: None,
-            sealed_at: alloc::vec![Duration::ZERO; remembered],
+            interrupted: None,
+            left: WHOLE,
+            sealed_at: alloc::vec![0; remembered],
         }
     }
 
@@ -51,19 +60,37 @@ impl Schedule {
 
     /// Counts afresh from the next poll, so that no burst makes up for the old pace.
     pub(super) fn set_pace(&mut self, pace: Pace) {
+        if let Some(due) = self.next_due.take() {
+            self.interrupted = Some((due, self.interval));
+        }
         self.pace = pace;
         self.interval = pace.interval(self.tick_rate);
-        self.next_due = None;
     }
 
     /// When the tick after `tick` is due; `None` while paused.
     #[inline]
     pub(super) fn next_due(&mut self, tick: Tick, now: Duration) -> Option<Duration> {
-        if self.next_due.is_none() && !self.pace.paused {
-            self.origin = (tick, now);
-            self.next_due = Some(self.due(tick + 1));
+        if self.next_due.is_none() {
+            self.set_origin(tick, now);
         }
         self.next_due
+    }
+
+    /// The part of an interval that had passed still counts, or a pace that kept changing would
+    /// never reach a tick.
+    #[cold]
+    fn set_origin(&mut self, tick: Tick, now: Duration) {
+        if let Some((due, interval)) = self.interrupted.take() {
+            let left = (due.saturating_sub(now).min(interval) * WHOLE).as_nanos();
+            self.left = (left / interval.as_nanos()) as u32;
+        }
+        if !self.pace.paused {
+            self.origin = match self.left {
+                WHOLE => (tick, now),
+                left => (tick + 1, now + self.interval * left / WHOLE),
+            };
+            self.next_due = Some(self.due(tick + 1));
+        }
     }
 
     /// Makes the tick after `tick` due now, if it is more than `max_lag` overdue. Returns the time
@@ -83,16 +110,16 @@ impl Schedule {
     #[inline]
     pub(super) fn note_sealed(&mut self, tick: Tick, awake: Duration) {
         let index = self.index(tick);
-        self.sealed_at[index] = awake;
+        self.sealed_at[index] = micros(awake);
         self.next_due = Some(self.due(tick + 1));
     }
 
-    /// How long ago `tick` was sealed. For a tick that is forgotten, the answer is too short, but
+    /// How many microseconds ago `tick` was sealed. For a tick that is forgotten, the answer is too short, but
     /// still longer than any input delay.
     #[inline]
-    pub(super) fn age(&self, tick: Tick, newest: Tick, awake: Duration) -> Duration {
+    pub(super) fn age(&self, tick: Tick, newest: Tick, awake_micros: u64) -> u64 {
         let oldest = (newest + 1).saturating_sub(self.sealed_at.len() as u64);
-        awake.saturating_sub(self.sealed_at[self.index(tick.max(oldest))])
+        awake_micros.saturating_sub(self.sealed_at[self.index(tick.max(oldest))])
     }
 
     #[inline]

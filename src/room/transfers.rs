@@ -36,6 +36,8 @@ pub(super) struct Case {
     /// The snapshot that it is to be compared with, once that has been begun.
     pub(super) against: Option<u64>,
     pub(super) expected: Option<Arc<Snapshot>>,
+    /// How many more donors may fail before it is given up.
+    pub(super) retries: u8,
 }
 
 #[derive(Debug)]

@@ -5,6 +5,7 @@ use core::time::Duration;
 use super::link::{Fitness, Role};
 use super::links::LinkId;
 use super::{Event, Phase, Room, RoomConfig, SeatState};
+use crate::clock::micros;
 use crate::ids::Tick;
 use crate::reason::Reason;
 use crate::simulation::Simulation;
@@ -50,6 +51,7 @@ impl<S: Simulation> Room<S> {
     #[inline]
     pub(super) fn take_in(&mut self) {
         let (now, tick) = (self.clock.awake(), self.tick());
+        let now_micros = micros(now);
         while let Some((id, link)) = self.links.pop_touched() {
             link.last_heard = now;
             if let Some(datagrams) = &mut link.feed.datagrams {
@@ -62,7 +64,8 @@ impl<S: Simulation> Room<S> {
                 && link.is_fit()
                 && link.upload.is_none()
             {
-                let rtt = link.given_rtt.unwrap_or_else(|| self.schedule.age(acked, tick, now));
+                let rtt =
+                    link.given_rtt.unwrap_or_else(|| self.schedule.age(acked, tick, now_micros));
                 link.note_rtt(rtt);
                 self.delays.sample(seat, rtt);
             }

@@ -111,6 +111,7 @@ impl<S: Simulation> Room<S> {
                     then: policy,
                     against: None,
                     expected: None,
+                    retries: 3,
                 }));
                 return;
             }
@@ -144,6 +145,19 @@ impl<S: Simulation> Room<S> {
         };
         if over {
             self.close_case(id);
+        }
+    }
+
+    /// Both states must be of one tick, so when a donor fails, both are asked for again.
+    pub(super) fn reopen_cases(&mut self, failed: u64) {
+        for link in self.links.admitted() {
+            if let Fitness::Examined(case) = &mut link.fitness
+                && case.against == Some(failed)
+                && case.retries > 0
+            {
+                (case.against, case.retries) = (None, case.retries - 1);
+                link.stop_upload(&mut self.outbox);
+            }
         }
     }
 

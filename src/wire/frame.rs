@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use super::bytes::{Reader, put_bytes, put_varint};
+use super::bytes::{Reader, put_varint};
 use crate::ids::{Issuer, Seat};
 use crate::reason::Fault;
 use crate::simulation::SeatChange;
@@ -28,13 +28,16 @@ pub(crate) struct DelayEntry {
 }
 
 impl Entry<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(self, out: &mut Vec<u8>) {
         let head = |seat: Option<Seat>, kind| seat.map_or(0, |s| u64::from(s.0) + 1) << 2 | kind;
         match self {
             Self::Command(issuer, bytes) => {
-                put_varint(out, head(issuer.seat(), COMMAND));
-                put_bytes(out, bytes);
+                match (head(issuer.seat(), COMMAND), bytes.len()) {
+                    (head @ ..0x80, len @ ..0x80) => out.extend([head as u8, len as u8]),
+                    (head, len) => [head, len as u64].into_iter().for_each(|n| put_varint(out, n)),
+                }
+                out.extend_from_slice(bytes);
             }
             Self::Seat(seat, change) => {
                 put_varint(out, head(Some(seat), SEAT));

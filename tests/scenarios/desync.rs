@@ -324,3 +324,16 @@ fn a_repair_by_the_host_mends_a_desync_that_was_not_yet_found() {
         assert_eq!(desyncs(&game), []);
     });
 }
+
+#[test]
+fn two_players_who_diverge_together_are_each_diagnosed() {
+    in_every_mode(|mode| {
+        let mut game = mode.start(seats(5).diagnose(true));
+        diverge(&mut game, 0, 60);
+        diverge(&mut game, 1, 62);
+        game.run(secs(6));
+        finish_together(&mut game);
+        assert_eq!(desyncs(&game), [(0, 60), (1, 62)]);
+        assert_count!(game.events(), 2, Event::Diagnosis { .. });
+    });
+}

@@ -132,6 +132,20 @@ fn a_held_seat_does_not_expire_in_a_pause() {
 }
 
 #[test]
+fn a_speed_that_changes_between_every_two_ticks_still_gives_ticks() {
+    in_every_mode(|mode| {
+        let mut game = mode.start(seats(2));
+        for step in 0..1000 {
+            game.room_mut().set_speed(99 + step % 3).unwrap();
+            game.run(ms(10));
+        }
+        let ticks = [game.room().tick(), game.client(0).tick()];
+        assert!(ticks.iter().all(|tick| tick.abs_diff(330) <= 6), "{ticks:?}");
+        finish_in_sync(&mut game);
+    });
+}
+
+#[test]
 fn a_late_join_and_a_repair_work_in_a_pause() {
     in_every_mode(|mode| {
         let mut game = mode.empty(seats(4).late_join(true));

@@ -79,6 +79,24 @@ fn ten_players_who_resync_at_the_same_tick_share_one_snapshot() {
 }
 
 #[test]
+fn a_download_may_outlast_the_history_the_silence_timeout_and_limbo() {
+    in_every_mode(|mode| {
+        let mut game = mode.start_with(seats(2), || Log::with_ballast(500_000));
+        game.set_link(1, mode.link(40).bandwidth(12_000));
+        game.restart(1);
+        play(&mut game, 0..700);
+        assert!(matches!(game.client(1).status(), ClientStatus::Loading { received: 1.., .. }));
+        assert_eq!(state(&game, 1), SeatState::Reconnecting);
+        play(&mut game, 700..1200);
+        let rtt = game.client(1).stats().rtt.unwrap();
+        assert!(rtt < ms(150), "the line is still choked: {rtt:?}");
+        finish_having_run(&mut game, 0..1200);
+        assert_eq!(game.room().stats().snapshots_taken, 1);
+        assert_count!(game.events(), 1, Event::Dropped { .. });
+    });
+}
+
+#[test]
 fn a_download_below_the_minimum_rate_is_cut_off() {
     in_every_mode(|mode| {
         let mut game = mode.start_with(seats(2), || Log::with_ballast(500_000));

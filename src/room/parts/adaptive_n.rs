@@ -136,6 +136,11 @@ impl AdaptiveN {
     /// Takes one round-trip time. The policies expect about one a tick from each player.
     #[inline]
     pub fn sample(&mut self, seat: Seat, rtt: Duration) {
+        self.sample_micros(seat, crate::clock::micros(rtt));
+    }
+
+    #[inline]
+    pub(crate) fn sample_micros(&mut self, seat: Seat, rtt: u64) {
         let needed = self.covering(rtt);
         if self.players.len() <= seat.index() {
             self.players.resize_with(seat.index() + 1, Samples::default);
@@ -191,8 +196,7 @@ impl AdaptiveN {
     }
 
     #[inline]
-    fn covering(&self, rtt: Duration) -> u32 {
-        let micros = u64::try_from(rtt.as_micros()).unwrap_or(u64::MAX);
+    fn covering(&self, micros: u64) -> u32 {
         let rate = u64::from(self.tick_rate) * u64::from(self.speed);
         let ticks = micros.saturating_mul(rate) / (1_000_000 * u64::from(NORMAL_SPEED));
         u32::try_from(ticks + 2).unwrap_or(u32::MAX)
@@ -237,17 +241,18 @@ impl Samples {
                 return Some(Need::exactly(u32::MAX));
             }
         }
-        let first = *self.ring.first()?;
-        // A steady link needs no sorting.
-        if self.ring.iter().fold(0, |differ, n| differ | (n ^ first)) == 0 {
-            return Some(Need::exactly(first));
-        }
-        let mut copy = [0; STEADY_SAMPLES];
-        let copy = &mut copy[..self.ring.len()];
-        copy.copy_from_slice(&self.ring);
-        copy.sort_unstable();
         // Of the plain rule's three samples or fewer, `least` is the median.
-        let (two_thirds, nine_tenths) = ((2 * copy.len() - 1) / 3, (9 * copy.len() - 1) / 10);
-        Some(Need { least: copy[two_thirds], most: copy[nine_tenths] })
+        let count = self.ring.len();
+        let least = self.first_to_cover(*self.ring.iter().min()?, (2 * count).div_ceil(3));
+        Some(Need { least, most: self.first_to_cover(least, (9 * count).div_ceil(10)) })
+    }
+
+    /// The first sample from `delay` up that covers `count` of them. There are few different ones,
+    /// so this beats sorting.
+    fn first_to_cover(&self, mut delay: u32, count: usize) -> u32 {
+        while (self.ring.iter().map(|&n| u32::from(n <= delay)).sum::<u32>() as usize) < count {
+            delay = self.ring.iter().copied().filter(|&n| n > delay).min().unwrap_or(u32::MAX);
+        }
+        delay
     }
 }

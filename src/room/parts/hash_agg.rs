@@ -153,7 +153,8 @@ impl HashAgg {
             self.expected[word] &= !mask;
             self.overdue[word] &= !mask;
             for index in 0..self.slots.len() {
-                if self.stop_awaiting(index, seat) {
+                let bits = &mut self.awaited[index * self.expected.len() + word];
+                if self.slots[index].stop_awaiting(bits, mask) {
                     self.close_if_complete(index);
                 }
             }
@@ -183,6 +184,10 @@ impl HashAgg {
             votes = old.votes;
             votes.clear();
         }
+        if self.slots.capacity() == 0 {
+            // Doubling would overshoot, and this is much of a room's memory.
+            self.slots.reserve_exact(self.keep.min(1024));
+        }
         let mut electorate = 0;
         for &word in &self.expected {
             electorate += word.count_ones() as u16;
@@ -208,10 +213,11 @@ impl HashAgg {
         let Some(index) = self.find(tick).filter(|_| seat.0 < self.seats) else {
             return false;
         };
-        let awaited = self.stop_awaiting(index, seat);
+        let (word, mask) = bit(seat);
         let slot = &mut self.slots[index];
+        let awaited =
+            slot.stop_awaiting(&mut self.awaited[index * self.expected.len() + word], mask);
         if awaited && !slot.closed {
-            let (word, mask) = bit(seat);
             self.overdue[word] &= !mask;
             if slot.state == HashState::Pending {
                 slot.state = HashState::Partial;
@@ -292,16 +298,6 @@ impl HashAgg {
         }
     }
 
-    #[inline]
-    fn stop_awaiting(&mut self, index: usize, seat: Seat) -> bool {
-        let (word, mask) = bit(seat);
-        let bits = &mut self.awaited[index * self.expected.len() + word];
-        let awaited = *bits & mask != 0;
-        *bits &= !mask;
-        self.slots[index].missing -= u16::from(awaited);
-        awaited
-    }
-
     fn note_overdue(&mut self, index: usize) {
         let tick = self.slots[index].tick;
         for seat in (0..self.seats).map(Seat) {
@@ -340,6 +336,15 @@ impl HashAgg {
 }
 
 impl Slot {
+    /// Clears a seat's bit, and returns whether it was set.
+    #[inline]
+    fn stop_awaiting(&mut self, bits: &mut u64, mask: u64) -> bool {
+        let awaited = *bits & mask != 0;
+        *bits &= !mask;
+        self.missing -= u16::from(awaited);
+        awaited
+    }
+
     #[cold]
     fn blame(&mut self, seat: Seat, expected: u64, actual: u64, out: &mut VecDeque<Finding>) {
         self.state = HashState::Desync;

@@ -132,6 +132,7 @@ impl InputBuf {
     #[inline]
     pub fn seal(&mut self, mut take: impl FnMut(Issuer, &[u8])) -> Tick {
         self.sealed = self.sealed.saturating_add(1);
+        let sealed = self.sealed;
         let budget = self.limits.bytes_per_tick.max(1);
         let host = self.lines.len() - 1;
         for (index, line) in self.lines.iter_mut().enumerate() {
@@ -140,8 +141,7 @@ impl InputBuf {
                 false => Issuer::Player(Seat(index as u16)),
             };
             while line.debt < budget
-                && line.commands.first_tag().is_some_and(|at| at <= self.sealed)
-                && let Some((_, bytes)) = line.commands.pop()
+                && let Some((_, bytes)) = line.commands.pop_if(|target| target <= sealed)
             {
                 line.debt += bytes.len() + COMMAND_OVERHEAD;
                 take(issuer, bytes);
