@@ -1,0 +1,130 @@
+//! The settings of a match, from an input's first bytes. Limits are small, so that inputs reach them.
+
+use std::time::Duration;
+
+use lockstep_room::{ClientConfig, DelayPolicy, DesyncPolicy, RoomConfig, Ticket};
+use serde::Deserialize;
+
+use crate::world::World;
+
+pub const CLIENTS: usize = 5;
+pub const SPECTATOR: usize = 3;
+pub const BUILD: &str = "f";
+
+/// The state that real clients bring the room to before the script starts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Opening {
+    Lobby,
+    Running,
+    Paused,
+    Download,
+    Upload,
+    Draining,
+    Closing,
+    Restored,
+}
+
+impl Opening {
+    pub const ALL: [Self; 8] = {
+        use Opening::*;
+        [Lobby, Running, Paused, Download, Upload, Draining, Closing, Restored]
+    };
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Options(pub [u8; 4]);
+
+impl Options {
+    fn field(self, bit: u32, width: u32) -> usize {
+        (u32::from_le_bytes(self.0) >> bit) as usize % (1 << width)
+    }
+
+    fn flag(self, bit: u32) -> bool {
+        self.field(bit, 1) == 1
+    }
+
+    pub fn opening(self) -> Opening {
+        Opening::ALL[self.field(0, 3)]
+    }
+
+    pub fn relay(self) -> bool {
+        self.flag(3)
+    }
+
+    /// The largest state is more than one window of chunks.
+    pub fn world(self) -> World {
+        World::new([0, 0, 9_000, 40_000][self.field(4, 2)], self.flag(6))
+    }
+
+    pub fn datagram_size(self, client: usize) -> Option<usize> {
+        [None, Some(1200), Some(40), (client % 2 == 1).then_some(1200)][self.field(8, 2)]
+    }
+
+    pub fn room(self) -> RoomConfig {
+        use DelayPolicy::*;
+        use DesyncPolicy::*;
+        let secs = Duration::from_secs;
+        let config = RoomConfig::builder(1)
+            .build_id(BUILD)
+            .tickets((0..3).map(ticket))
+            .spectator_tickets([ticket(SPECTATOR)])
+            .spectators(2)
+            .seats(3 + self.field(10, 1) as u16)
+            .open(self.flag(11))
+            .late_join(self.flag(12))
+            .tick_rate([10, 30][self.field(13, 1)])
+            .checksum_interval([1, 3][self.field(14, 1)])
+            .diagnose(!self.flag(15))
+            .desync_policy([Repair, Repair, Remove, Report][self.field(16, 2)])
+            .delay_policy([Fixed(2), Plain, Steady, Plain][self.field(18, 2)])
+            .per_player_delay(self.flag(20))
+            .spectator_delay(secs(self.field(21, 1) as u64))
+            .relay_keyframes(self.flag(21) || self.flag(22))
+            .history_frames([60, 4][self.field(23, 1)])
+            .history_bytes([1 << 20, 1024][self.field(24, 1)])
+            .checksum_slots([30, 2][self.field(25, 1)])
+            .max_snapshot_bytes([1 << 20, 10_000][self.field(26, 1)])
+            .max_command_bytes([250, 60_000][self.field(27, 1)])
+            .command_bytes_per_second([1_000, 100_000][self.field(27, 1)])
+            .max_waiting_bytes([2_000, 100_000][self.field(27, 1)])
+            .keyframe_bytes([1 << 20, 20][self.field(28, 1)])
+            .max_command_depth(32)
+            .max_ticks_ahead(20)
+            .max_unacked_bytes(1024)
+            .max_repairs(2)
+            .spare_connections(0)
+            .delay_check_interval(3)
+            .record(true)
+            .keyframe_interval(secs(1))
+            .checksum_timeout(secs(1))
+            .silence_timeout(secs(2))
+            .hello_timeout(secs(1))
+            .lobby_patience(secs(1))
+            .closing_timeout(secs(1))
+            .max_lag(secs(1))
+            .limbo(secs(3));
+        config.build().unwrap()
+    }
+
+    pub fn client(self, client: usize) -> ClientConfig {
+        let config = ClientConfig::builder(ticket(client))
+            .build_id(BUILD)
+            .spectator(client == SPECTATOR)
+            .even_pace(self.flag(29))
+            .connect_timeout(Duration::from_secs(1))
+            .give_up_after(Duration::from_secs(4));
+        let config = match self.flag(30) && client > 0 {
+            true => config.max_buffered_bytes(1024).max_steps_per_poll(1),
+            false => config,
+        };
+        config.build().unwrap()
+    }
+}
+
+/// Client 0 is the honest one, and its ticket is the only one that is hard to guess.
+pub fn ticket(client: usize) -> Ticket {
+    match client {
+        0 => Ticket::new(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c834_u128.to_le_bytes()),
+        _ => Ticket::new([client as u8; 16]),
+    }
+}
