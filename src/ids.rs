@@ -104,6 +104,12 @@ impl PartialEq for Ticket {
 
 impl Eq for Ticket {}
 
+impl core::hash::Hash for Ticket {
+    fn hash<H: core::hash::Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
 impl fmt::Debug for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Ticket(..)")

@@ -68,8 +68,9 @@
 //! - Time enters only through `poll`. A real loop sleeps until [`Wait::deadline`] or the next
 //!   message.
 //! - Any order of calls is valid, and the same calls give the same bytes on any platform.
-//! - What a peer does wrong is an [`Event`]. An `Err` is the host's own mistake, so `?` never lets
-//!   one peer end the match.
+//! - What a peer does wrong is an [`Event`]. An `Err` from `handle` is the host's own mistake, so
+//!   `?` never lets one peer end the match.
+//! - Each end has its own [`ConnId`]s. With one client, the room can borrow the client's, as here.
 //!
 //! # Where to look
 //!

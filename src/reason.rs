@@ -6,8 +6,9 @@ use alloc::string::String;
 
 use serde::{Deserialize, Serialize};
 
-/// Why a connection closed, a player lost its seat or a match ended. Both ends learn the same one.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+/// Why a connection closed, a player lost its seat or a match ended. The end that closes
+/// tells the other, if it can.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum Reason {
     /// The two ends run different versions of the protocol.
@@ -26,11 +27,11 @@ pub enum Reason {
         /// The client's build id.
         client: String,
     },
-    /// The room does not know this ticket, and takes no strangers.
+    /// The room does not know this ticket in this role, and takes no strangers.
     #[error("the ticket is unknown")]
     UnknownTicket,
     /// Every seat, or every spectator place, is taken.
-    #[error("the room is full")]
+    #[error("the room has no free place")]
     Full,
     /// The match has started, and allows no late join.
     #[error("the match has already started")]
@@ -150,5 +151,5 @@ pub enum CommandError {
     NoSeat,
     /// The match is ending, or the issuer is leaving it.
     #[error("the match takes no more commands")]
-    Closed,
+    Ended,
 }

@@ -105,7 +105,7 @@ impl Setup {
 /// A frame tells where a seat has got to, so a state that lasted less than a tick is left out:
 /// `Reconnected` may follow `Disconnected` directly. With late join, a seat that was `Left` may be
 /// `Joined` by another player.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum SeatChange {
     /// A player took the seat. Those present at the start join in frame 1.
@@ -172,7 +172,7 @@ impl<C> Copy for Frame<'_, C> {}
 pub struct StateError(String);
 
 impl StateError {
-    /// Wraps a message or another error.
+    /// Keeps the text of a message, or of another error.
     pub fn new(cause: impl fmt::Display) -> Self {
         Self(cause.to_string())
     }

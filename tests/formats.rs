@@ -77,10 +77,10 @@ fn variants_keep_their_numbers() {
     {
         use CommandError::*;
         let too_large = TooLarge { size: 2, limit: 1 };
-        assert_numbered(&[too_large, TooDeep, Malformed, TooFarAhead, QueueFull, NoSeat, Closed]);
+        assert_numbered(&[too_large, TooDeep, Malformed, TooFarAhead, QueueFull, NoSeat, Ended]);
     }
     {
         use SeatState::*;
-        assert_numbered(&[Vacant, Reserved, Connected, Disconnected, Reconnecting, Gone]);
+        assert_numbered(&[Vacant, Reserved, Connected, Disconnected, Reconnecting, Left]);
     }
 }

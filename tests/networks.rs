@@ -51,7 +51,7 @@ fn finish_whole(game: &mut Game, commands: u32) {
 
 fn drops(game: &Game) -> Vec<(u16, Reason)> {
     let drop = |event: &Event| match event {
-        Event::Dropped { seat, reason, .. } => Some((seat.0, reason.clone())),
+        Event::Disconnected { seat, reason, .. } => Some((seat.0, reason.clone())),
         _ => None,
     };
     game.events().iter().filter_map(drop).collect()

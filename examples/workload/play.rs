@@ -148,7 +148,7 @@ impl Run {
                 Ok(()) => self.meter.note_submit(player, self.game.now()),
                 Err(CommandError::QueueFull) => break,
                 // The outcome says why the player is out.
-                Err(CommandError::Closed) => {}
+                Err(CommandError::Ended) => {}
                 Err(error) => return Err(format!("line {}: {error}", command.line).into()),
             }
             queue.pop_front();

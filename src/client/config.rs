@@ -21,6 +21,7 @@ pub struct ClientConfig {
     pub(crate) build_id: String,
     pub(crate) spectator: bool,
     pub(crate) even_pace: bool,
+    pub(crate) step_events: bool,
     pub(crate) max_jitter_buffer: Duration,
     pub(crate) max_steps_per_poll: Option<u32>,
     pub(crate) max_buffered_bytes: usize,
@@ -36,6 +37,7 @@ impl ClientConfig {
             build_id: String::new(),
             spectator: false,
             even_pace: true,
+            step_events: false,
             max_jitter_buffer: Duration::from_millis(70),
             max_steps_per_poll: None,
             max_buffered_bytes: 64 << 20,
@@ -67,6 +69,13 @@ impl ClientConfigBuilder {
     /// it arrives. Default true.
     pub fn even_pace(mut self, even: bool) -> Self {
         self.0.even_pace = even;
+        self
+    }
+
+    /// Gives a [`ClientEvent::Stepped`](crate::ClientEvent::Stepped) after every step, for a game
+    /// that reads each state: to blend the last two, or to play sounds. Default false.
+    pub fn step_events(mut self, step_events: bool) -> Self {
+        self.0.step_events = step_events;
         self
     }
 

@@ -1,11 +1,31 @@
 //! Opens and closes connections, and ends the client.
 
+use alloc::string::ToString;
+
 use super::session::Session;
 use super::{Client, ClientEvent};
 use crate::ids::ConnId;
 use crate::reason::Reason;
-use crate::simulation::Simulation;
+use crate::simulation::{Simulation, StateError};
 use crate::wire::control::{Held, Hello, PROTOCOL, ToRoom};
+
+/// How far a client is from finishing. It only moves down this list.
+#[derive(Debug, PartialEq)]
+pub(super) enum Life {
+    Staying,
+    /// It tells the room so, if it has a connection.
+    Leaving,
+    /// It has no connection, and plays the frames that it has left.
+    Stopping(Reason),
+    Finished(Reason),
+}
+
+impl Life {
+    #[inline]
+    pub(super) fn is_active(&self) -> bool {
+        matches!(self, Self::Staying | Self::Leaving)
+    }
+}
 
 impl<S: Simulation> Client<S> {
     pub(super) fn on_connected(&mut self, conn: ConnId) {
@@ -74,9 +94,14 @@ impl<S: Simulation> Client<S> {
         }
     }
 
-    pub(super) fn give_up(&mut self) {
-        self.hang_up(Reason::Unreachable);
-        self.stop(Reason::Unreachable);
+    /// Stops for a reason of the client's own.
+    pub(super) fn abort(&mut self, reason: Reason) {
+        self.hang_up(reason.clone());
+        self.stop(reason);
+    }
+
+    pub(super) fn fail(&mut self, error: &StateError) {
+        self.abort(Reason::WorldFailed(error.to_string()));
     }
 
     /// Opens no more connections. The frames of a match that ended are still played out.
@@ -84,35 +109,24 @@ impl<S: Simulation> Client<S> {
         if reason != Reason::Ended {
             self.frames.clear();
         }
-        self.outcome.get_or_insert(reason);
-        self.check_for_end();
+        if self.life.is_active() {
+            self.life = Life::Stopping(reason);
+        }
     }
 
-    pub(super) fn fail(&mut self, error: &crate::StateError) {
-        let reason = Reason::WorldFailed(alloc::string::ToString::to_string(error));
-        self.hang_up(reason.clone());
-        self.stop(reason);
-    }
-
+    /// Tells the game when its world reaches the last tick, and when the client is done.
     #[inline]
-    pub(super) fn check_for_end(&mut self) {
+    pub(super) fn announce_end(&mut self) {
         if self.last_tick == Some(self.tick())
-            && !self.said_ended
+            && !self.reached_end
             && self.session.as_ref().map_or(self.timeline.is_some(), Session::is_playing)
         {
-            self.said_ended = true;
+            self.reached_end = true;
             self.outbox.event(ClientEvent::Ended { tick: self.tick() });
         }
-        if self.leaving && self.session.is_none() && !self.finished {
-            self.leaving = false;
-            self.hang_up(Reason::Left);
-            self.frames.clear();
-            self.outcome.get_or_insert(Reason::Left);
-        }
-        if let Some(reason) =
-            self.outcome.clone().filter(|_| self.frames.is_empty() && !self.finished)
-        {
-            self.finished = true;
+        if let (Life::Stopping(reason), true) = (&self.life, self.frames.is_empty()) {
+            let reason = reason.clone();
+            self.life = Life::Finished(reason.clone());
             self.abandon_commands();
             self.outbox.event(ClientEvent::Closed { reason });
         }

@@ -44,6 +44,12 @@ pub enum ClientEvent {
         /// Why.
         reason: Reason,
     },
+    /// The world stepped, and stays at that tick until the next poll. It comes only with
+    /// [`step_events`](crate::ClientConfigBuilder::step_events).
+    Stepped {
+        /// The world's tick now.
+        tick: Tick,
+    },
     /// The world was replaced. Anything that the game derived from it is out of date.
     SnapshotLoaded {
         /// The world's tick now, which may be earlier than before.
@@ -118,6 +124,7 @@ impl fmt::Display for ClientEvent {
                 f.write_str(if *snapshot { "; a snapshot follows" } else { "" })
             }
             Self::Disconnected { reason } => write!(f, "disconnected, and trying again: {reason}"),
+            Self::Stepped { tick } => write!(f, "stepped to tick {tick}"),
             Self::SnapshotLoaded { tick } => write!(f, "loaded the snapshot of tick {tick}"),
             Self::SnapshotRejected { error } => write!(f, "rejected a snapshot: {error}"),
             Self::DelayAnnounced { delay, at } => {

@@ -159,7 +159,7 @@ impl<S: Simulation> Client<S> {
         self.room = Some(RoomInfo { timeline, seat, setup });
         self.limits = limits;
         self.standing = standing;
-        (self.last_tick, self.said_ended) = (None, false);
+        (self.last_tick, self.reached_end) = (None, false);
         self.dialer.note_welcome();
         if let Some(session) = &mut self.session {
             session.welcomed = true;

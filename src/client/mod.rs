@@ -32,6 +32,7 @@ use crate::reason::{CommandError, Reason};
 use crate::runner::Runner;
 use crate::simulation::{Setup, Simulation};
 use crate::wire::control::{Limits, Pace, Standing, Timeline};
+use connection::Life;
 use dialer::{Dial, Dialer};
 use pending::Pending;
 use playout::Playout;
@@ -65,11 +66,8 @@ pub struct Client<S: Simulation> {
     steps: u32,
     pending: Pending,
     last_tick: Option<Tick>,
-    said_ended: bool,
-    leaving: bool,
-    /// Why the client is stopping. It may still have frames to play.
-    outcome: Option<Reason>,
-    finished: bool,
+    reached_end: bool,
+    life: Life,
     outbox: Outbox<ClientEvent>,
     scratch: Vec<u8>,
     totals: ClientStats,
@@ -104,10 +102,8 @@ impl<S: Simulation> Client<S> {
             steps: 0,
             pending: Pending::default(),
             last_tick: None,
-            said_ended: false,
-            leaving: false,
-            outcome: None,
-            finished: false,
+            reached_end: false,
+            life: Life::Staying,
             outbox: Outbox::default(),
             scratch: Vec::new(),
             totals: ClientStats::default(),
@@ -140,22 +136,25 @@ impl<S: Simulation> Client<S> {
         self.playout.note_overslept(overslept);
         self.outbox.recycle();
         self.take_in();
-        if self.outbox.is_empty() && !self.finished {
+        if self.outbox.is_empty() && !matches!(self.life, Life::Finished(_)) {
             self.load_snapshot();
             self.step_frames();
             self.send();
-            self.check_for_end();
         }
         let mut idle = Duration::MAX;
-        if self.outbox.is_empty() && self.session.is_none() && self.outcome.is_none() {
+        if self.session.is_none() && matches!(self.life, Life::Leaving) {
+            self.abort(Reason::Left);
+        }
+        if self.session.is_none() && self.outbox.is_empty() && self.life.is_active() {
             match self.dialer.poll(self.clock.awake(), &self.config) {
                 Dial::Connect(conn) => return ClientOutput::Connect(conn),
                 Dial::TimedOut => self.hang_up(Reason::Silent),
-                Dial::GiveUp => self.give_up(),
+                Dial::GiveUp => self.abort(Reason::Unreachable),
                 Dial::Wait(time) => idle = time,
             }
         }
-        if self.outbox.is_empty() && !self.finished {
+        self.announce_end();
+        if self.outbox.is_empty() && !matches!(self.life, Life::Finished(_)) {
             let idle = idle.min(self.idle_time());
             self.steps = 0;
             return ClientOutput::Wait(self.clock.wait(now, idle));
@@ -179,17 +178,21 @@ impl<S: Simulation> Client<S> {
         if self.config.spectator {
             return Err(CommandError::NoSeat);
         }
-        if self.leaving || self.outcome.is_some() || self.last_tick.is_some() {
-            return Err(CommandError::Closed);
+        if !matches!(self.life, Life::Staying) || self.last_tick.is_some() {
+            return Err(CommandError::Ended);
         }
         self.limits.encode_command(command, &mut self.scratch)?;
         self.pending.push(&self.scratch, self.limits.waiting_bytes)
     }
 
-    /// Gives up the seat for good. Commands that were submitted still run, if the client is
-    /// connected. Poll on until [`ClientOutput::Finished`].
+    /// Gives up the seat for good. Poll on until [`ClientOutput::Finished`].
+    ///
+    /// With a connection, the commands that were submitted still run. Without one the client
+    /// finishes at once, and the room holds the seat until it expires.
     pub fn leave(&mut self) {
-        self.leaving = true;
+        if self.life.is_active() {
+            self.life = Life::Leaving;
+        }
     }
 
     /// Drops the connection and opens another at once, as when the network has changed.
@@ -219,6 +222,13 @@ impl<S: Simulation> Client<S> {
     #[must_use]
     pub fn tick(&self) -> Tick {
         self.world.tick()
+    }
+
+    /// Whether the world has stepped the last frame of the match. A client that was away at the end
+    /// finishes without, and its world is then not the final one.
+    #[must_use]
+    pub fn reached_end(&self) -> bool {
+        self.reached_end
     }
 
     /// How far the last poll was from the last step to the next, from 0 to 1. Draw the world that

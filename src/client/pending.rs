@@ -1,6 +1,7 @@
 //! The client's commands, from `submit` until they are seen to run.
 //!
-//! Each has a number, counted on from the one that the room last said it expects.
+//! Each has a number, counted on from the one that the room last said it expects. The counters keep
+//! this order: `retired <= front <= accepted <= sent <= end()`, and `sent_reliably <= sent`.
 
 use core::ops::Range;
 
@@ -45,8 +46,11 @@ impl Pending {
         let undone = self.front.saturating_sub(next);
         self.retired = next - standing.waiting;
         if (self.front..=self.sent).contains(&next) {
+            // The numbers line up. Those that wait in the room stay until they are seen to run.
             self.drop_below(self.retired);
         } else {
+            // The room is back at a checkpoint, or has heard from another client with this ticket.
+            // What it doesn't have is numbered afresh.
             self.drop_below(next.min(self.sent));
             self.front = next;
         }

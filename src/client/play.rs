@@ -4,6 +4,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::time::Duration;
 
+use super::connection::Life;
 use super::session::Session;
 use super::uplink::Round;
 use super::{Client, ClientEvent};
@@ -80,6 +81,9 @@ impl<S: Simulation> Client<S> {
             self.step();
             self.answer_probes();
             self.take_checksum(false);
+            if self.config.step_events {
+                return self.outbox.event(ClientEvent::Stepped { tick: self.tick() });
+            }
         }
     }
 
@@ -191,9 +195,10 @@ impl<S: Simulation> Client<S> {
             return;
         };
         let now = self.clock.awake();
+        let leaving = matches!(self.life, Life::Leaving);
         let ack = if session.streaming { self.newest } else { 0 };
         let target = ack.max(self.standing.tick) + u64::from(self.standing.delay);
-        if self.leaving {
+        if leaving {
             session.uplink.hurry();
         }
         if self.pending.release(target, self.limits.waiting_bytes)
@@ -218,7 +223,7 @@ impl<S: Simulation> Client<S> {
             }
             session.upload.take_if(|upload| upload.is_done());
         }
-        if self.leaving {
+        if leaving {
             session.said_leave = true;
             session.tell(&mut self.outbox, &ToRoom::Leave);
         }

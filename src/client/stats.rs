@@ -3,12 +3,13 @@
 use core::time::Duration;
 
 use super::Client;
+use super::connection::Life;
 use crate::ids::Tick;
 use crate::reason::Reason;
 use crate::simulation::Simulation;
 
 /// What a client is doing.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ClientStatus {
     /// It is trying to reach the room.
@@ -62,13 +63,13 @@ impl<S: Simulation> Client<S> {
     /// What the client is doing.
     #[must_use]
     pub fn status(&self) -> ClientStatus {
-        if let (true, Some(reason)) = (self.finished, &self.outcome) {
+        if let Life::Finished(reason) = &self.life {
             return ClientStatus::Closed(reason.clone());
         }
         let Some(session) = self.session.as_ref().filter(|session| session.welcomed) else {
-            return match self.outcome {
-                Some(_) => ClientStatus::Playing,
-                None => ClientStatus::Connecting,
+            return match self.life {
+                Life::Stopping(_) => ClientStatus::Playing,
+                _ => ClientStatus::Connecting,
             };
         };
         match &session.download {

@@ -36,7 +36,7 @@ impl<S: Simulation> Room<S> {
         if let Some(seat) = self.seats.find(ticket) {
             return Ok(Role::Player(seat));
         }
-        self.check_newcomer(ticket, self.config.open)?;
+        self.check_newcomer(ticket, self.config.open_to_play)?;
         let started = self.phase != Phase::Lobby;
         if started && !self.config.late_join {
             return Err(Reason::AlreadyStarted);
@@ -49,7 +49,7 @@ impl<S: Simulation> Room<S> {
     fn place_spectator(&mut self, id: LinkId, ticket: Ticket) -> Result<Role, Reason> {
         let role = Role::Spectator(ticket);
         let invited = self.config.spectator_tickets.contains(&ticket);
-        self.check_newcomer(ticket, self.config.open || invited)?;
+        self.check_newcomer(ticket, self.config.open_to_watch || invited)?;
         let same = |&other: &LinkId| self.links.get(other).is_some_and(|link| link.role == role);
         if let Some(old) = self.links.ids().find(same) {
             self.take_over(id, old)?;
@@ -150,7 +150,7 @@ impl<S: Simulation> Room<S> {
             self.holds.release(seat);
             self.seats.set_state(seat, SeatState::Reconnecting);
             self.totals.frame_resyncs += u64::from(by == Resync::Frames);
-            self.outbox.event(Event::Returned { seat, conn, by });
+            self.outbox.event(Event::Reconnecting { seat, conn, by });
         } else {
             self.seats.set_state(seat, SeatState::Connected);
             self.outbox.event(Event::Joined { seat, conn });
@@ -208,7 +208,7 @@ impl<S: Simulation> Room<S> {
             Role::Player(seat) => {
                 self.seats.set_state(seat, SeatState::Disconnected);
                 self.holds.hold(seat);
-                self.outbox.event(Event::Dropped { seat, conn, reason });
+                self.outbox.event(Event::Disconnected { seat, conn, reason });
                 if let Fitness::Examined(case) = link.fitness {
                     self.outbox.event(Event::DiagnosisFailed { seat });
                     if case.then == DesyncPolicy::Remove {

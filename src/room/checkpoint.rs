@@ -42,6 +42,8 @@ struct Checkpoint<'a> {
     delays: Vec<u32>,
     barred: Vec<(Ticket, Reason)>,
     spectator_tickets: Vec<Ticket>,
+    /// Whether unknown tickets may play, and may watch.
+    open: (bool, bool),
     #[serde(borrow)]
     commands: Vec<(Issuer, Tick, &'a [u8])>,
     /// The last of them is that of `tick`.
@@ -84,6 +86,7 @@ impl<S: Simulation> Room<S> {
             delays: seats.clone().map(|seat| self.delays.current(seat)).collect(),
             barred: self.seats.barred.iter().cloned().collect(),
             spectator_tickets: self.config.spectator_tickets.clone(),
+            open: (self.config.open_to_play, self.config.open_to_watch),
             commands: seats.map(Issuer::Player).chain([Issuer::Host]).flat_map(waiting).collect(),
             frames: ticks.filter_map(|tick| self.history.get(tick)).collect(),
             snapshots: snapshots.map(|s| (s.tick, s.checksum, &s.state[..])).collect(),
@@ -110,7 +113,8 @@ impl<S: Simulation> Room<S> {
     /// out held.
     ///
     /// `config` must have the match's id, build id, seats, tick rate and command depth. The seed,
-    /// the setup data and the tickets come from the checkpoint. `epoch` must be a number that no
+    /// the setup data, the tickets and whether the room is open come from the checkpoint.
+    /// `epoch` must be a number that no
     /// room of this match has had, even one restored from the same checkpoint; the first has 0.
     ///
     /// # Errors
@@ -136,6 +140,7 @@ impl<S: Simulation> Room<S> {
         let world = world.map(|world| saved.restore_world(world)).transpose()?;
         let inputs = saved.restore_inputs(&config)?;
         config.setup = saved.setup;
+        (config.open_to_play, config.open_to_watch) = saved.open;
         config.spectator_tickets = saved.spectator_tickets;
 
         let mut room = Self::assemble(config, world);
@@ -173,7 +178,7 @@ impl<S: Simulation> Room<S> {
 impl<'a> Checkpoint<'a> {
     fn read(bytes: &'a [u8]) -> Result<Self, RestoreError> {
         let explain = |error| match error {
-            FileError::Short if !bytes.is_empty() => RestoreError::Truncated,
+            FileError::Short if !bytes.is_empty() => RestoreError::Cut,
             FileError::Short | FileError::WrongMagic => RestoreError::NotACheckpoint,
             FileError::Corrupt => RestoreError::Corrupt,
         };

@@ -48,7 +48,8 @@ impl<S: Simulation> Room<S> {
     pub(super) fn able_donors(&self) -> impl Iterator<Item = Seat> {
         self.seats.iter().filter_map(|(seat, player)| {
             let link = self.links.get(player.link?)?;
-            (link.is_fit() && !link.returning && !player.tenure.diverged).then_some(seat)
+            let healthy = link.is_fit() && !link.returning && !player.tenure.diverged;
+            (healthy && !self.ties.is_open()).then_some(seat)
         })
     }
 

@@ -21,7 +21,7 @@ pub enum RoomError {
     NoSuchSeat(Seat),
     /// No seat is free, no seat may be taken any more, or too many spectators are invited.
     #[error("no place is free")]
-    NoPlace,
+    Full,
     /// The words of a kick are over 1,024 bytes.
     #[error("the reason is over 1,024 bytes")]
     ReasonTooLong,
@@ -51,7 +51,7 @@ pub enum RestoreError {
     NotACheckpoint,
     /// The bytes end too soon.
     #[error("the checkpoint is cut short")]
-    Truncated,
+    Cut,
     /// The bytes are damaged.
     #[error("the checkpoint is damaged")]
     Corrupt,

@@ -40,7 +40,7 @@ pub enum Event {
         conn: ConnId,
     },
     /// A player's connection closed, and its seat is held.
-    Dropped {
+    Disconnected {
         /// The seat.
         seat: Seat,
         /// The connection that closed.
@@ -49,7 +49,7 @@ pub enum Event {
         reason: Reason,
     },
     /// A dropped player is back, and catching up.
-    Returned {
+    Reconnecting {
         /// The seat.
         seat: Seat,
         /// The new connection.
@@ -58,7 +58,7 @@ pub enum Event {
         by: Resync,
     },
     /// A player who returned has caught up.
-    CaughtUp {
+    Reconnected {
         /// The seat.
         seat: Seat,
     },
@@ -152,6 +152,11 @@ pub enum Event {
         /// What each reported.
         checksums: Vec<(Seat, u64)>,
     },
+    /// A tie ended without the host: a majority formed, or one side is gone for good.
+    Decided {
+        /// The first tick that has a majority again.
+        tick: Tick,
+    },
     /// A player's checksums stopped coming in time. It comes again only after they have resumed.
     ChecksumTimeout {
         /// Whose.
@@ -186,7 +191,8 @@ pub enum Event {
         /// How much time it skipped.
         skipped: Duration,
     },
-    /// The last frame is sealed, or the match was handed over.
+    /// The last frame is sealed, or the match was handed over. Players can still return, and
+    /// desyncs still be found, until the room has finished.
     Ended {
         /// The last tick.
         tick: Tick,
@@ -200,11 +206,11 @@ impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Joined { seat, conn } => write!(f, "{seat} joined on connection {conn}"),
-            Self::Dropped { seat, reason, .. } => write!(f, "{seat} dropped: {reason}"),
-            Self::Returned { seat, conn, by } => {
+            Self::Disconnected { seat, reason, .. } => write!(f, "{seat} dropped: {reason}"),
+            Self::Reconnecting { seat, conn, by } => {
                 write!(f, "{seat} returned on connection {conn}, by {by}")
             }
-            Self::CaughtUp { seat } => write!(f, "{seat} caught up"),
+            Self::Reconnected { seat } => write!(f, "{seat} caught up"),
             Self::Left { seat, reason } => write!(f, "{seat} is gone: {reason}"),
             Self::SpectatorJoined { conn } => write!(f, "spectator {conn} joined"),
             Self::SpectatorLeft { conn, reason } => write!(f, "spectator {conn} left: {reason}"),
@@ -232,6 +238,7 @@ impl fmt::Display for Event {
                 let mut reports = checksums.iter();
                 reports.try_for_each(|(seat, sum)| write!(f, ", {seat} has {sum:016x}"))
             }
+            Self::Decided { tick } => write!(f, "there is a majority again at tick {tick}"),
             Self::ChecksumTimeout { seat, tick } => {
                 write!(f, "{seat}'s checksums are overdue from tick {tick}")
             }

@@ -44,7 +44,7 @@ impl<S: Simulation> Room<S> {
         C: Serialize + DeserializeOwned,
     {
         if self.phase > Phase::Running {
-            return Err(CommandError::Closed);
+            return Err(CommandError::Ended);
         }
         self.config.limits.encode_command(command, &mut self.scratch)?;
         self.inputs.push(Issuer::Host, self.tick() + 1, &self.scratch)?;
@@ -52,14 +52,15 @@ impl<S: Simulation> Room<S> {
     }
 
     /// Takes a seat from its player for good, with its waiting commands, and tells the player
-    /// why. An empty seat is given up, so that the start no longer waits for it.
+    /// why. An empty seat is given up, so that the start no longer waits for it. It does nothing
+    /// if the player has left already.
     ///
     /// # Errors
     /// When there is no such seat, `why` is over 1,024 bytes, or the room has finished.
     pub fn kick(&mut self, seat: Seat, why: impl Into<String>) -> Result<(), RoomError> {
         let reason = self.kick_reason(why.into())?;
         self.check_backlog()?;
-        if self.seats.get(seat).ok_or(RoomError::NoSuchSeat(seat))?.state() != SeatState::Gone {
+        if self.seats.get(seat).ok_or(RoomError::NoSuchSeat(seat))?.state() != SeatState::Left {
             self.remove_player(seat, reason);
         }
         Ok(())
@@ -97,7 +98,8 @@ impl<S: Simulation> Room<S> {
     /// that has one keeps it.
     ///
     /// # Errors
-    /// [`RoomError::NoPlace`] if no seat is free, or the match has started and allows no late join.
+    /// [`RoomError::Full`] if no seat is free, or the match has started and allows no late
+    /// join; [`RoomError::Ended`] if it is ending.
     pub fn invite(&mut self, ticket: Ticket) -> Result<Seat, RoomError> {
         if let Some(seat) = self.seats.find(ticket) {
             return Ok(seat);
@@ -107,7 +109,7 @@ impl<S: Simulation> Room<S> {
             Phase::Running => self.seats.free(true).filter(|_| self.config.late_join),
             _ => return Err(RoomError::Ended),
         };
-        let seat = seat.ok_or(RoomError::NoPlace)?;
+        let seat = seat.ok_or(RoomError::Full)?;
         self.seats.unbar(ticket);
         self.seats.reserve(seat, ticket, true);
         Ok(seat)
@@ -116,12 +118,12 @@ impl<S: Simulation> Room<S> {
     /// Lets a ticket watch a closed room, even one that was barred, while there is a place.
     ///
     /// # Errors
-    /// [`RoomError::NoPlace`] if the config allows no spectators, or 100,000 are invited.
+    /// [`RoomError::Full`] if the config allows no spectators, or 100,000 are invited.
     pub fn invite_spectator(&mut self, ticket: Ticket) -> Result<(), RoomError> {
         let tickets = &mut self.config.spectator_tickets;
         if !tickets.contains(&ticket) {
             if self.config.spectators == 0 || tickets.len() >= MAX_SPECTATOR_TICKETS {
-                return Err(RoomError::NoPlace);
+                return Err(RoomError::Full);
             }
             tickets.push(ticket);
         }
@@ -129,7 +131,8 @@ impl<S: Simulation> Room<S> {
         Ok(())
     }
 
-    /// Sends a connected player a snapshot, whatever the desync policy.
+    /// Sends a player a snapshot, whatever the desync policy. It does nothing if the seat has no
+    /// connection.
     ///
     /// # Errors
     /// When there is no such seat, or this is a relay room with no other healthy player.

@@ -20,6 +20,14 @@ pub(super) enum Role {
 }
 
 /// Whether the client's world is fit to play on. The rare states are boxed to keep links small.
+///
+/// | From | To | When |
+/// | --- | --- | --- |
+/// | `Fit` | `Examined` | it diverges, and the config asks for a diagnosis |
+/// | `Examined` | `Fit` | both states are in, or one never will be; then the policy applies |
+/// | any | `Wanting` | it is to be repaired, or the frames that it needs are gone |
+/// | `Wanting` | `Loading` | a snapshot is on hand: saved, shared, or uploaded by a donor |
+/// | `Loading` | `Fit`, or `Wanting` | it says that it loaded the snapshot, or rejects it |
 #[derive(Debug)]
 pub(super) enum Fitness {
     Fit,

@@ -8,7 +8,7 @@
 //! | `admission` | lets clients in and out |
 //! | `tick` | seals and sends one frame |
 //! | `upkeep` | acts on the time |
-//! | `verdicts` | acts on checksums |
+//! | `verdicts`, `ties` | act on checksums |
 //! | `supply`, `donors` | get snapshots to those who need them |
 //! | `phase` | starts and ends the match |
 //! | `host`, `checkpoint` | the host's own calls |
@@ -38,6 +38,7 @@ mod snapshots;
 mod stats;
 mod supply;
 mod tick;
+mod ties;
 mod transfers;
 mod upkeep;
 mod verdicts;
@@ -70,8 +71,8 @@ use recorder::Recorder;
 use schedule::Schedule;
 use seats::Seats;
 use snapshots::Snapshots;
+use ties::Ties;
 use upkeep::Agenda;
-use verdicts::Ties;
 
 /// The server of one match: a state machine with no sockets and no clock.
 ///

@@ -69,7 +69,7 @@ impl<S: Simulation> Room<S> {
     pub(super) fn end_if_deserted(&mut self, last_reason: Reason) {
         let states = || self.seats.iter().map(|(_, player)| player.state());
         let deserted = match self.phase {
-            Phase::Lobby => states().all(|state| state == SeatState::Gone),
+            Phase::Lobby => states().all(|state| state == SeatState::Left),
             _ => !self.config.late_join && !states().any(SeatState::is_taken),
         };
         if deserted {
@@ -116,10 +116,12 @@ impl<S: Simulation> Room<S> {
             .event(Event::Ended { tick: self.tick(), reason: self.agenda.end_reason.clone() });
     }
 
-    /// Everyone stays until all are done: one of them may yet be needed as a donor.
+    /// Everyone stays until all are done: one of them may yet be needed as a donor. The host may
+    /// yet settle a tie.
     fn all_have_finished(&self) -> bool {
         let last = self.tick();
         self.holds.is_empty()
+            && !self.ties.is_open()
             && self.links.iter().all(|link| match link.role {
                 Role::Stranger => true,
                 Role::Player(_) => link.is_fit() && link.next_checked > last,

@@ -49,7 +49,8 @@ impl Room<NoWorld> {
         Self::restore_with(config, None, checkpoint, epoch)
     }
 
-    /// [`Room::submit`] for a relay room, which does not know the game's command type.
+    /// [`Room::submit`] for a relay room, which does not know the game's command type. `C` must be
+    /// that type: clients read the bytes as one.
     ///
     /// # Errors
     /// As [`Room::submit`].

@@ -32,7 +32,7 @@ pub enum SeatState {
     /// Its player is back, and catching up.
     Reconnecting,
     /// Its player is gone for good.
-    Gone,
+    Left,
 }
 
 impl SeatState {
@@ -133,7 +133,7 @@ impl Seats {
             let mut seats = self.iter();
             seats.find(|(_, player)| player.state() == state && !player.tenure.leaving)
         };
-        let found = first(SeatState::Vacant).or_else(|| first(SeatState::Gone).filter(|_| reuse));
+        let found = first(SeatState::Vacant).or_else(|| first(SeatState::Left).filter(|_| reuse));
         found.map(|(seat, _)| seat)
     }
 
@@ -158,12 +158,12 @@ impl Seats {
         if let Some(ticket) = tenure.ticket.take() {
             self.bar(ticket, reason);
         }
-        self.set_state(seat, if offer_again { SeatState::Vacant } else { SeatState::Gone });
+        self.set_state(seat, if offer_again { SeatState::Vacant } else { SeatState::Left });
     }
 
     /// The seats that the start waits for.
     pub(super) fn missing(&self) -> impl Iterator<Item = Seat> {
-        let absent = |player: &Player| player.link.is_none() && player.state() != SeatState::Gone;
+        let absent = |player: &Player| player.link.is_none() && player.state() != SeatState::Left;
         self.iter().filter_map(move |(seat, player)| absent(player).then_some(seat))
     }
 
@@ -209,7 +209,7 @@ impl Tenure {
     pub(super) fn is_valid(&self) -> bool {
         let has_holder = self.state.is_taken() || self.state == SeatState::Reserved;
         self.ticket.is_some() == has_holder
-            && (!self.leaving || self.state == SeatState::Gone)
+            && (!self.leaving || self.state == SeatState::Left)
             && self.next_command < crate::wire::bytes::MAX_TICK
     }
 }

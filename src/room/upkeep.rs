@@ -88,7 +88,7 @@ impl<S: Simulation> Room<S> {
         {
             link.returning = false;
             self.seats.set_state(seat, SeatState::Connected);
-            self.outbox.event(Event::CaughtUp { seat });
+            self.outbox.event(Event::Reconnected { seat });
             self.agenda.pressing = true;
         }
         if self.links.get(id).is_some_and(|link| link.feed.lags(self.horizon(link.role))) {

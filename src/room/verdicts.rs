@@ -1,44 +1,18 @@
 //! Acts on what the checksums show: blame, diagnosis, and the desync policy.
 
 use alloc::boxed::Box;
-use alloc::vec::Vec;
 
 use super::link::Fitness;
 use super::links::LinkId;
 use super::parts::Finding;
 use super::transfers::Case;
-use super::{DesyncPolicy, Event, Phase, Room, RoomError};
+use super::{DesyncPolicy, Event, Phase, Room};
 use crate::ids::{Seat, Tick};
 use crate::reason::Reason;
 use crate::simulation::Simulation;
 use crate::wire::control::ToClient;
 
-/// Makes one event of a tie, however many ticks it lasts.
-#[derive(Debug, Default)]
-pub(super) struct Ties {
-    open: Option<(Tick, Vec<(Seat, u64)>)>,
-    /// Ties at earlier ticks have been settled.
-    from: Tick,
-}
-
 impl<S: Simulation> Room<S> {
-    /// Settles the open tie of a relay room in favour of this seat. Those who reported another
-    /// checksum have diverged, and the desync policy applies to them.
-    ///
-    /// # Errors
-    /// [`RoomError::NoTie`] unless the seat is in the last [`Event::Undecided`], and no majority
-    /// has formed since.
-    pub fn pick(&mut self, winner: Seat) -> Result<(), RoomError> {
-        let mut reports = self.ties.open.iter().flat_map(|tie| &tie.1);
-        let truth = reports.find(|report| report.0 == winner).ok_or(RoomError::NoTie(winner))?.1;
-        self.ties.from = self.tick() + 1;
-        let (tick, reports) = self.ties.open.take().unwrap_or_default();
-        for (seat, actual) in reports.into_iter().filter(|report| report.1 != truth) {
-            self.on_diverged(seat, tick, truth, actual);
-        }
-        Ok(())
-    }
-
     #[inline]
     pub(super) fn act_on_findings(&mut self) {
         while let Some(finding) = self.hashes.pop_finding() {
@@ -47,7 +21,7 @@ impl<S: Simulation> Room<S> {
                     self.on_diverged(seat, tick, expected, actual);
                 }
                 Finding::Agreed { tick, checksum } => self.on_agreed(tick, checksum),
-                Finding::Split { tick, checksums } => self.on_split(tick, checksums),
+                Finding::Undecided { tick, checksums } => self.on_undecided(tick, checksums),
                 Finding::Overdue { seat, tick } => {
                     self.outbox.event(Event::ChecksumTimeout { seat, tick });
                 }
@@ -55,34 +29,14 @@ impl<S: Simulation> Room<S> {
         }
     }
 
-    fn on_agreed(&mut self, tick: Tick, checksum: u64) {
-        self.ties.open.take_if(|tie| tie.0 <= tick);
-        self.ties.from = self.ties.from.max(tick);
-        self.agenda.pressing |= self.donors.note_agreed(tick, checksum);
-        self.note_truth(tick, checksum);
-    }
-
-    fn on_split(&mut self, tick: Tick, mut checksums: Vec<(Seat, u64)>) {
-        checksums.retain(|&(seat, _)| self.is_answerable(seat, tick));
-        let differ = checksums.windows(2).any(|pair| pair[0].1 != pair[1].1);
-        if !differ || self.ties.open.is_some() || tick < self.ties.from {
-            return;
-        }
-        for link in self.links.admitted().filter(|link| link.seat().is_some()) {
-            link.tell(&mut self.outbox, &ToClient::Undecided { tick });
-        }
-        self.ties.open = Some((tick, checksums.clone()));
-        self.outbox.event(Event::Undecided { tick, checksums });
-    }
-
     /// Whether a report of this tick came from the world that the seat has now, and is news.
-    fn is_answerable(&self, seat: Seat, tick: Tick) -> bool {
+    pub(super) fn is_answerable(&self, seat: Seat, tick: Tick) -> bool {
         let player = &self.seats[seat];
         player.state().is_taken() && !player.tenure.diverged && tick >= player.judged_from
     }
 
     #[cold]
-    fn on_diverged(&mut self, seat: Seat, tick: Tick, expected: u64, actual: u64) {
+    pub(super) fn on_diverged(&mut self, seat: Seat, tick: Tick, expected: u64, actual: u64) {
         if !self.is_answerable(seat, tick) {
             return;
         }

@@ -194,7 +194,7 @@ impl<'a, S: Simulation> Match<'a, S> {
         let stayed = |client: &&Client<S>| {
             // One that lost its seat while it was away hears only that the match is over.
             let player = client.seat().and_then(|seat| self.room().player(seat));
-            player.is_none_or(|player| player.state != SeatState::Gone)
+            player.is_none_or(|player| player.state != SeatState::Left)
                 && matches!(
                     client.status(),
                     ClientStatus::Closed(Reason::Ended | Reason::Unreachable)

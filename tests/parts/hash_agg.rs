@@ -130,7 +130,7 @@ impl Model {
         if opinions.len() > 1 && !slot.wrong {
             slot.wrong = true;
             let checksums = slot.votes.clone().into_iter().collect();
-            self.findings.push(Finding::Split { tick, checksums });
+            self.findings.push(Finding::Undecided { tick, checksums });
         }
         if slot.verified.is_none() {
             let verified = slot.is_complete() && slot.truth().is_some();

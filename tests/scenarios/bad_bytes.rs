@@ -23,8 +23,8 @@ fn a_players_bad_bytes_are_named_and_cost_nobody_a_command() {
             play(&mut game, 10..20);
             finish_having_run(&mut game, 0..20);
             let cause = Reason::Fault(*fault);
-            assert_count!(game.events(), 1, Event::Dropped { .. });
-            assert_count!(game.events(), 1, Event::Dropped { seat: Seat(1), reason, .. } if *reason == cause);
+            assert_count!(game.events(), 1, Event::Disconnected { .. });
+            assert_count!(game.events(), 1, Event::Disconnected { seat: Seat(1), reason, .. } if *reason == cause);
             assert!(game.client_events(1).contains(&ClientEvent::Disconnected { reason: cause }));
         }
     });

@@ -7,7 +7,7 @@ use crate::support::*;
 
 #[track_caller]
 fn assert_nobody_blamed(game: &Game) {
-    assert_count!(game.events(), 0, Event::Dropped { .. } | Event::ChecksumTimeout { .. });
+    assert_count!(game.events(), 0, Event::Disconnected { .. } | Event::ChecksumTimeout { .. });
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn a_long_host_stall_costs_nobody_a_seat() {
         game.stall_host(secs(60));
         play(&mut game, 0..1600);
         finish_having_run(&mut game, 0..1600);
-        assert_count!(game.events(), 0, Event::Dropped { reason: Reason::Silent, .. });
+        assert_count!(game.events(), 0, Event::Disconnected { reason: Reason::Silent, .. });
         assert_count!(game.events(), 0, Event::ChecksumTimeout { .. });
     });
 }

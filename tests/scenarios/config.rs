@@ -46,7 +46,7 @@ fn the_defaults_make_a_working_match_at_any_rate() {
             game.cut(2, secs(9));
             play(&mut game, 0..300);
             finish_having_run(&mut game, 0..300);
-            assert_count!(game.events(), 1, Event::Returned { by: Resync::Frames, .. });
+            assert_count!(game.events(), 1, Event::Reconnecting { by: Resync::Frames, .. });
             assert_count!(game.events(), 0, Event::Desync { .. } | Event::ChecksumTimeout { .. });
         }
     });

@@ -158,7 +158,7 @@ fn a_diverged_client_that_reconnects_gets_a_snapshot_even_if_it_was_never_told()
         game.cut(2, ms(100));
         game.run(secs(3));
         finish_together(&mut game);
-        assert_count!(game.events(), 1, Event::Returned { by: Resync::Snapshot, .. });
+        assert_count!(game.events(), 1, Event::Reconnecting { by: Resync::Snapshot, .. });
         assert_eq!(desyncs(&game), [(2, 60)]);
     });
 }
@@ -280,7 +280,7 @@ fn a_state_over_the_limit_is_not_diagnosed_but_is_repaired() {
         game.run(secs(3));
         finish_together(&mut game);
         assert_count!(game.events(), 1, Event::DiagnosisFailed { seat: Seat(2) });
-        assert_count!(game.events(), 0, Event::Dropped { .. });
+        assert_count!(game.events(), 0, Event::Disconnected { .. });
     });
 }
 
@@ -295,7 +295,7 @@ fn dropping_during_a_diagnosis_does_not_escape_the_policy() {
             game.run(secs(3));
             assert_count!(game.events(), 1, Event::DiagnosisFailed { seat: Seat(2) });
             assert_count!(game.events(), 1, Event::Repaired { .. } | Event::Left { .. });
-            assert_eq!(state(&game, 2) == SeatState::Gone, policy == DesyncPolicy::Remove);
+            assert_eq!(state(&game, 2) == SeatState::Left, policy == DesyncPolicy::Remove);
         }
     });
 }

@@ -30,7 +30,7 @@ fn planned_handovers_lose_and_double_no_command() {
             play(&mut game, round * 300 + 30..(round + 1) * 300);
         }
         finish_having_run(&mut game, 0..1200);
-        assert_count!(game.events(), 12, Event::Returned { by: Resync::Frames, .. });
+        assert_count!(game.events(), 12, Event::Reconnecting { by: Resync::Frames, .. });
         assert_count!(game.events(), 4, Event::Ended { reason: Reason::HandedOver, .. });
         assert_count!(game.events(), 0, Event::Desync { .. });
     });
@@ -127,7 +127,7 @@ fn after_a_crash_clients_that_ran_ahead_get_a_snapshot_even_once_the_room_has_pa
         game.cut(2, secs(2));
         play(&mut game, 30..130);
         finish_together(&mut game);
-        assert_count!(game.events(), 3, Event::Returned { by: Resync::Snapshot, .. });
+        assert_count!(game.events(), 3, Event::Reconnecting { by: Resync::Snapshot, .. });
         assert_count!(game.client_events(2), 1, ClientEvent::CommandsLost { count: 10 });
         assert_eq!(game.client(0).world().numbers(2), Vec::from_iter((0..20).chain(30..130)));
         assert_eq!(desyncs(&game), []);
@@ -187,7 +187,7 @@ fn another_kind_of_file_is_not_a_checkpoint() {
 fn a_checkpoint_cut_at_any_byte_is_truncated() {
     let bytes = checkpoint();
     for len in 1..bytes.len() {
-        assert_eq!(refusal(&bytes[..len]), RestoreError::Truncated, "{len}");
+        assert_eq!(refusal(&bytes[..len]), RestoreError::Cut, "{len}");
     }
 }
 

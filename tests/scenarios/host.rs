@@ -95,7 +95,7 @@ fn a_player_who_leaves_has_its_last_commands_run_first() {
         let mut game = mode.start(seats(2));
         (0..20).for_each(|number| game.submit(1, &padded(number, 500)).unwrap());
         game.client_mut(1).leave();
-        assert_eq!(game.submit(1, &command(20)), Err(CommandError::Closed));
+        assert_eq!(game.submit(1, &command(20)), Err(CommandError::Ended));
         game.run(secs(2));
         assert_closed(&game, 1, Reason::Left);
         assert_count!(game.client_events(1), 0, ClientEvent::CommandsLost { .. });
@@ -132,7 +132,7 @@ fn the_end_runs_what_was_accepted_delivers_it_and_checks_it() {
         let end =
             [ClientEvent::Ended { tick: last }, ClientEvent::Closed { reason: Reason::Ended }];
         assert!(game.client_events(1).ends_with(&end), "{:?}", game.client_events(1));
-        assert_eq!(game.submit(1, &command(5)), Err(CommandError::Closed));
+        assert_eq!(game.submit(1, &command(5)), Err(CommandError::Ended));
     });
 }
 
@@ -197,8 +197,8 @@ fn the_hosts_own_mistakes_are_errors_that_change_nothing() {
     assert_eq!(room.kick(Seat(1), "x".repeat(1025)), Err(RoomError::ReasonTooLong));
     assert_eq!(room.repair(Seat(2)), Err(RoomError::NoSuchSeat(Seat(2))));
     assert_eq!(room.pick(Seat(0)), Err(RoomError::NoTie(Seat(0))));
-    assert_eq!(room.invite(ticket(9)), Err(RoomError::NoPlace));
-    assert_eq!(room.invite_spectator(ticket(9)), Err(RoomError::NoPlace));
+    assert_eq!(room.invite(ticket(9)), Err(RoomError::Full));
+    assert_eq!(room.invite_spectator(ticket(9)), Err(RoomError::Full));
     assert_eq!([9, 1601].map(|n| room.set_speed(n)), [9, 1601].map(|n| Err(RoomError::Speed(n))));
     host.ticks(3);
     assert_eq!((host.events.len(), host.room.speed(), host.closed), (events, 100, vec![]));
@@ -209,7 +209,7 @@ fn a_finished_room_turns_everything_away() {
     let mut host = Host::started(seats(1));
     host.room.end();
     host.run(secs(6));
-    assert_eq!(host.room.submit(&command(0)), Err(CommandError::Closed));
+    assert_eq!(host.room.submit(&command(0)), Err(CommandError::Ended));
     assert_eq!(host.room.kick(Seat(0), ""), Err(RoomError::Ended));
     assert_eq!(host.room.checkpoint(), Err(RoomError::Ended));
     host.connect(9, &hello(ticket(0), at(0)));

@@ -96,7 +96,7 @@ fn a_claimed_length_allocates_nothing_like_it() {
             host.ticks(1);
         });
         assert!(heap.bytes_max < 64 << 10, "{heap:?}");
-        assert_count!(host.events, 1, Event::CommandRefused { .. } | Event::Dropped { .. });
+        assert_count!(host.events, 1, Event::CommandRefused { .. } | Event::Disconnected { .. });
     }
 }
 
@@ -159,7 +159,7 @@ fn submit_fails_while_256_kibibytes_wait_and_works_again_once_there_is_room() {
         finish_together(&mut game);
         assert!(next > 500, "{next}");
         assert_eq!(game.client(1).world().numbers(0), Vec::from_iter(0..next));
-        assert_count!(game.events(), 0, Event::Dropped { .. });
+        assert_count!(game.events(), 0, Event::Disconnected { .. });
     });
 }
 
@@ -236,7 +236,7 @@ fn a_player_whose_line_is_too_thin_for_a_while_resyncs_and_the_others_never_noti
         assert_count!(
             game.events(),
             0,
-            Event::Dropped { seat: Seat(0), .. } | Event::Desync { .. }
+            Event::Disconnected { seat: Seat(0), .. } | Event::Desync { .. }
         );
     });
 }
@@ -253,6 +253,6 @@ fn a_restarted_client_does_not_overfill_the_queue_that_it_left_behind() {
         game.run(secs(15));
         finish_together(&mut game);
         assert_eq!(game.client(1).world().numbers(0), Vec::from_iter(0..500));
-        assert_count!(game.events(), 0, Event::Dropped { reason: Reason::Fault(_), .. });
+        assert_count!(game.events(), 0, Event::Disconnected { reason: Reason::Fault(_), .. });
     });
 }

@@ -22,7 +22,7 @@ fn a_pause_stops_every_world_at_one_tick_and_drops_nobody() {
         assert_eq!(game.client(0).status(), ClientStatus::Paused);
         game.room_mut().resume();
         finish_having_run(&mut game, 0..20);
-        assert_count!(game.events(), 0, Event::Dropped { .. } | Event::ChecksumTimeout { .. });
+        assert_count!(game.events(), 0, Event::Disconnected { .. } | Event::ChecksumTimeout { .. });
         assert_count!(game.client_events(0), 2, ClientEvent::PaceChanged { .. });
     });
 }
@@ -53,7 +53,7 @@ fn players_return_by_frames_and_by_snapshot_while_paused() {
         game.room_mut().pause();
         game.restart(3);
         game.run(secs(6));
-        assert_count!(game.events(), 3, Event::CaughtUp { .. });
+        assert_count!(game.events(), 3, Event::Reconnected { .. });
         for client in (0..4).map(|client| game.client(client)) {
             assert_eq!(
                 (client.tick(), client.status()),
@@ -89,7 +89,7 @@ fn room_and_clients_follow_each_speed_with_no_burst() {
             );
         }
         finish_in_sync(&mut game);
-        assert_count!(game.events(), 0, Event::Dropped { .. } | Event::ChecksumTimeout { .. });
+        assert_count!(game.events(), 0, Event::Disconnected { .. } | Event::ChecksumTimeout { .. });
     });
 }
 
@@ -110,7 +110,7 @@ fn the_slowest_pace_drops_nobody() {
         game.room_mut().set_speed(10).unwrap();
         game.run(secs(200));
         assert_eq!(game.room().tick(), 21);
-        assert_count!(game.events(), 0, Event::Dropped { .. } | Event::ChecksumTimeout { .. });
+        assert_count!(game.events(), 0, Event::Disconnected { .. } | Event::ChecksumTimeout { .. });
         finish_in_sync(&mut game);
     });
 }
@@ -127,7 +127,7 @@ fn a_held_seat_does_not_expire_in_a_pause() {
         game.run(ms(9900));
         assert_eq!(state(&game, 1), SeatState::Disconnected);
         game.run(ms(200));
-        assert_eq!(state(&game, 1), SeatState::Gone);
+        assert_eq!(state(&game, 1), SeatState::Left);
     });
 }
 

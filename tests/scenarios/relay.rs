@@ -122,7 +122,7 @@ fn a_donors_upload_may_outlast_the_history_and_the_silence_timeout() {
         assert_count!(
             game.events(),
             0,
-            Event::DonorFailed { .. } | Event::Dropped { seat: Seat(0), .. }
+            Event::DonorFailed { .. } | Event::Disconnected { seat: Seat(0), .. }
         );
         assert_eq!(game.room().stats().snapshots_taken, 1);
     });
@@ -143,7 +143,7 @@ fn another_donor_takes_over_when_the_first_stalls_drops_or_leaves() {
             game.restart(3);
             game.run(secs(2));
             fault(&mut game);
-            await_event!(game, secs(25), Event::CaughtUp { seat: Seat(3) });
+            await_event!(game, secs(25), Event::Reconnected { seat: Seat(3) });
             assert_count!(game.events(), 1, Event::DonorFailed { seat: Seat(0) });
             assert_eq!(desyncs(&game), []);
         }
@@ -175,7 +175,7 @@ fn one_good_donor_is_found_among_many_bad_ones() {
         let mut game = mode.start_with(seats(8), Buggy::default);
         (0..6).for_each(|donor| game.corrupt(donor, |world| world.bug = Bug::SavesAnotherState));
         game.restart(7);
-        await_event!(game, secs(60), Event::CaughtUp { seat: Seat(7) });
+        await_event!(game, secs(60), Event::Reconnected { seat: Seat(7) });
         finish_together(&mut game);
     });
 }
@@ -198,7 +198,7 @@ fn a_donor_that_diverges_as_it_is_asked_infects_nobody() {
     relayed(|mode| {
         let mut game = mode.start(seats(4));
         game.restart(3);
-        await_event!(game, secs(1), Event::Returned { .. });
+        await_event!(game, secs(1), Event::Reconnecting { .. });
         game.corrupt(0, |world| world.hash ^= 1);
         game.run(secs(5));
         finish_together(&mut game);
@@ -250,7 +250,7 @@ fn a_snapshot_is_had_between_sparse_checksums() {
     relayed(|mode| {
         let mut game = mode.start(seats(3).checksum_interval(1000));
         game.restart(2);
-        await_event!(game, secs(1), Event::CaughtUp { seat: Seat(2) });
+        await_event!(game, secs(1), Event::Reconnected { seat: Seat(2) });
         finish_in_sync(&mut game);
     });
 }
@@ -265,16 +265,15 @@ fn the_host_of_a_relay_room_can_give_commands() {
 }
 
 #[test]
-fn during_a_tie_no_snapshot_is_given_out_until_the_host_picks() {
+fn a_player_who_returns_during_a_tie_gets_frames_and_decides_it() {
     relayed(|mode| {
         let mut game = mode.start(seats(3));
         game.cut(2, secs(6));
         diverge(&mut game, 0, 60);
         game.run(secs(15));
         assert_eq!(game.client(2).stats().snapshots, 0);
-        game.room_mut().pick(Seat(1)).unwrap();
-        game.run(secs(3));
+        assert!(game.events().iter().any(|event| matches!(event, Event::Decided { .. })));
         finish_together(&mut game);
-        assert_eq!(desyncs(&game), [(0, 60)]);
+        assert!(matches!(desyncs(&game)[..], [(0, 60..)]));
     });
 }

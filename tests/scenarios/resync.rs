@@ -48,7 +48,7 @@ fn frames_past_the_historys_bytes_go_and_a_resync_takes_a_snapshot() {
             game.submit(0, &padded(number, 500)).unwrap();
             game.run(ms(33));
         }
-        await_event!(game, secs(2), Event::Returned { by: Resync::Snapshot, .. });
+        await_event!(game, secs(2), Event::Reconnecting { by: Resync::Snapshot, .. });
         finish_together(&mut game);
     });
 }
@@ -59,7 +59,7 @@ fn a_rejoin_two_hours_in_costs_one_snapshot() {
         let mut game = started(seats(2), relay, Link::ms(40));
         game.run(secs(2 * 3600));
         game.restart(1);
-        await_event!(game, secs(1), Event::CaughtUp { .. });
+        await_event!(game, secs(1), Event::Reconnected { .. });
         let stats = game.client(1).stats();
         assert!(stats.snapshots == 1 && stats.bytes_received < 1000, "{stats:?}");
         finish_in_sync(&mut game);
@@ -92,7 +92,7 @@ fn a_download_may_outlast_the_history_the_silence_timeout_and_limbo() {
         assert!(rtt < ms(150), "the line is still choked: {rtt:?}");
         finish_having_run(&mut game, 0..1200);
         assert_eq!(game.room().stats().snapshots_taken, 1);
-        assert_count!(game.events(), 1, Event::Dropped { .. });
+        assert_count!(game.events(), 1, Event::Disconnected { .. });
     });
 }
 
@@ -102,8 +102,8 @@ fn a_download_below_the_minimum_rate_is_cut_off() {
         let mut game = mode.start_with(seats(2), || Log::with_ballast(500_000));
         game.set_link(1, mode.link(40).bandwidth(2000));
         game.restart(1);
-        await_event!(game, secs(40), Event::Dropped { reason: Reason::TransferStalled, .. });
-        assert_count!(game.events(), 0, Event::Dropped { seat: Seat(0), .. });
+        await_event!(game, secs(40), Event::Disconnected { reason: Reason::TransferStalled, .. });
+        assert_count!(game.events(), 0, Event::Disconnected { seat: Seat(0), .. });
     });
 }
 
@@ -168,6 +168,6 @@ fn a_snapshot_over_the_limit_is_a_typed_error() {
         assert_closed(&game, 1, if mode.relay { Reason::NoDonor } else { Reason::NoSnapshot });
         let too_large = usize::from(!mode.relay);
         assert_count!(game.events(), too_large, Event::SnapshotTooLarge { limit: 1000, .. });
-        assert_count!(game.events(), 0, Event::Dropped { seat: Seat(0), .. });
+        assert_count!(game.events(), 0, Event::Disconnected { seat: Seat(0), .. });
     });
 }

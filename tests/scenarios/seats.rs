@@ -48,7 +48,7 @@ fn a_resume_with_a_wrong_ticket_is_refused_and_the_seat_stays_held() {
         assert_closed(&game, thief, Reason::UnknownTicket);
         assert_count!(game.events(), 1, Event::Refused { reason: Reason::UnknownTicket, .. });
         assert_eq!(state(&game, 1), SeatState::Disconnected);
-        await_event!(game, secs(6), Event::CaughtUp { seat: Seat(1) });
+        await_event!(game, secs(6), Event::Reconnected { seat: Seat(1) });
     });
 }
 
@@ -109,8 +109,8 @@ fn a_new_connection_takes_over_from_one_that_looks_alive() {
         game.sever(1);
         play(&mut game, 20..300);
         finish_having_run(&mut game, 0..300);
-        assert_count!(game.events(), 1, Event::Dropped { .. });
-        assert_count!(game.events(), 1, Event::Dropped { reason: Reason::Superseded, .. });
+        assert_count!(game.events(), 1, Event::Disconnected { .. });
+        assert_count!(game.events(), 1, Event::Disconnected { reason: Reason::Superseded, .. });
     });
 }
 
@@ -137,7 +137,7 @@ fn a_seat_is_held_for_thirty_seconds() {
         host.ticks(away * 30 / 1000);
         host.connect(9, &hello(ticket(1), at(0)));
         assert_eq!(host.close_reason(9), refusal, "after {away} ms");
-        assert_count!(host.events, usize::from(refusal.is_none()), Event::Returned { .. });
+        assert_count!(host.events, usize::from(refusal.is_none()), Event::Reconnecting { .. });
     }
 }
 
@@ -166,9 +166,9 @@ fn a_silent_client_is_a_timeout_and_never_a_desync() {
         assert_count!(
             game.events(),
             1,
-            Event::Dropped { seat: Seat(2), reason: Reason::Silent, .. }
+            Event::Disconnected { seat: Seat(2), reason: Reason::Silent, .. }
         );
-        await_event!(game, secs(15), Event::CaughtUp { seat: Seat(2) });
+        await_event!(game, secs(15), Event::Reconnected { seat: Seat(2) });
         finish_in_sync(&mut game);
     });
 }
@@ -194,7 +194,7 @@ fn a_long_lobby_drops_nobody() {
         assert_eq!(game.client(0).status(), ClientStatus::Lobby);
         game.join(mode.link(40));
         finish_together(&mut game);
-        assert_count!(game.events(), 0, Event::Dropped { .. } | Event::ChecksumTimeout { .. });
+        assert_count!(game.events(), 0, Event::Disconnected { .. } | Event::ChecksumTimeout { .. });
     });
 }
 
@@ -263,7 +263,7 @@ fn two_clients_with_one_ticket_do_not_fight_over_the_seat() {
         game.run(secs(10));
         assert_closed(&game, 1, Reason::Superseded);
         assert_eq!(game.client(second).status(), ClientStatus::Playing);
-        assert_count!(game.events(), 1, Event::Returned { .. });
+        assert_count!(game.events(), 1, Event::Reconnecting { .. });
     });
 }
 

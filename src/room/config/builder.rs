@@ -20,8 +20,8 @@ macro_rules! settings {
             pub(super) match_id: u64,
             pub(super) build_id: String,
             pub(super) setup_data: Vec<u8>,
-            pub(super) tickets: Vec<Ticket>,
-            pub(super) spectator_tickets: Vec<Ticket>,
+            pub(super) tickets: Option<Vec<Ticket>>,
+            pub(super) spectator_tickets: Option<Vec<Ticket>>,
             $(pub(super) $name: Option<$type>,)+
         }
 
@@ -31,8 +31,8 @@ macro_rules! settings {
                     match_id,
                     build_id: String::new(),
                     setup_data: Vec::new(),
-                    tickets: Vec::new(),
-                    spectator_tickets: Vec::new(),
+                    tickets: None,
+                    spectator_tickets: None,
                     $($name: None,)+
                 }
             }
@@ -62,15 +62,16 @@ impl RoomConfigBuilder {
         self
     }
 
-    /// Reserves the seats, in order, for these tickets, and closes the room to others.
+    /// Reserves the seats, in order, for these tickets, and closes the room to others, even if
+    /// there are none. Further seats are filled by [`Room::invite`](crate::Room::invite).
     pub fn tickets(mut self, tickets: impl IntoIterator<Item = Ticket>) -> Self {
-        self.tickets = tickets.into_iter().collect();
+        self.tickets = Some(tickets.into_iter().collect());
         self
     }
 
-    /// The tickets that may watch a closed room.
+    /// The tickets that may watch. It closes the spectator places to others.
     pub fn spectator_tickets(mut self, tickets: impl IntoIterator<Item = Ticket>) -> Self {
-        self.spectator_tickets = tickets.into_iter().collect();
+        self.spectator_tickets = Some(tickets.into_iter().collect());
         self
     }
 }
@@ -83,7 +84,8 @@ settings! {
     /// The worlds' seed. Default: the match id.
     seed: u64,
     /// Whether an unknown ticket may take a free seat or spectator place. Default: only if no
-    /// [`tickets`](Self::tickets) are given.
+    /// [`tickets`](Self::tickets) are given; for watching, no
+    /// [`spectator_tickets`](Self::spectator_tickets) either.
     open: bool,
     /// Whether the match starts by itself once every seat is filled. Default true.
     auto_start: bool,

@@ -67,7 +67,10 @@ impl RoomConfigBuilder {
                 waiting_bytes: limits.waiting_bytes as usize,
                 ticks_ahead: checked!(self.max_ticks_ahead or scaled(256).max(longest_delay), longest_delay..=MAX_TICKS, "at least the largest input delay"),
             },
-            open: self.open.unwrap_or(self.tickets.is_empty()),
+            open_to_play: self.open.unwrap_or(self.tickets.is_none()),
+            open_to_watch: self
+                .open
+                .unwrap_or(self.tickets.is_none() && self.spectator_tickets.is_none()),
             auto_start: self.auto_start.unwrap_or(true),
             late_join: self.late_join.unwrap_or(false),
             spectators,
@@ -108,18 +111,18 @@ impl RoomConfigBuilder {
                 data: self.setup_data,
             },
             build_id: self.build_id,
-            tickets: self.tickets,
-            spectator_tickets: self.spectator_tickets,
+            tickets: self.tickets.unwrap_or_default(),
+            spectator_tickets: self.spectator_tickets.unwrap_or_default(),
         })
     }
 
     /// How many seats and spectator places there are.
     fn places(&self) -> Result<(u16, usize), ConfigError> {
-        let reserved =
-            within("tickets", self.tickets.len(), 0..=MAX_SEATS.into(), "tickets")? as u16;
-        let watching = self.spectator_tickets.len();
+        let tickets = self.tickets.as_deref().unwrap_or_default();
+        let reserved = within("tickets", tickets.len(), 0..=MAX_SEATS.into(), "tickets")? as u16;
+        let watching = self.spectator_tickets.as_ref().map_or(0, alloc::vec::Vec::len);
         within("spectator_tickets", watching, 0..=MAX_SPECTATORS, "tickets")?;
-        if (1..self.tickets.len()).any(|at| self.tickets[..at].contains(&self.tickets[at])) {
+        if (1..tickets.len()).any(|at| tickets[..at].contains(&tickets[at])) {
             return Err(ConfigError::new("tickets", "has the same ticket twice"));
         }
         let seats = if reserved > 0 { reserved } else { 2 };

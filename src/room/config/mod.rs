@@ -45,7 +45,8 @@ pub struct RoomConfig {
 
     pub(crate) tickets: Vec<Ticket>,
     pub(crate) spectator_tickets: Vec<Ticket>,
-    pub(crate) open: bool,
+    pub(crate) open_to_play: bool,
+    pub(crate) open_to_watch: bool,
     pub(crate) auto_start: bool,
     pub(crate) late_join: bool,
     pub(crate) spectators: usize,
@@ -98,6 +99,12 @@ impl RoomConfig {
         self.match_id
     }
 
+    /// The game's own version.
+    #[must_use]
+    pub fn build_id(&self) -> &str {
+        &self.build_id
+    }
+
     /// What every world starts from.
     #[must_use]
     pub fn setup(&self) -> &Setup {
@@ -110,6 +117,20 @@ impl RoomConfig {
         // A client that has not been welcomed yet takes commands by the default limit.
         let command = self.limits.command_bytes.max(Limits::DEFAULT.command_bytes);
         crate::wire::BATCH + command as usize + 64
+    }
+
+    /// The room sends no longer message. With the default limits it is under 4 MiB for up to 200
+    /// seats.
+    #[must_use]
+    pub fn max_room_message(&self) -> usize {
+        // A tick's budget, one command over it, their heads, and the seat's other entries.
+        let issuer = self
+            .inputs
+            .bytes_per_tick
+            .saturating_mul(2)
+            .saturating_add(self.inputs.command_bytes + 64);
+        let frame = issuer.saturating_mul(usize::from(self.setup.seats) + 1);
+        frame.max(self.setup.data.len()).saturating_add(crate::wire::BATCH)
     }
 
     /// A history that is long enough for the spectators too.

@@ -45,7 +45,7 @@ pub enum Finding {
         checksum: u64,
     },
     /// The players disagree, and no checksum has a majority.
-    Split {
+    Undecided {
         /// The tick.
         tick: Tick,
         /// What each reported, by seat.
@@ -282,6 +282,11 @@ impl HashAgg {
         self.unverified
     }
 
+    /// How many votes make a majority at this tick.
+    pub(crate) fn majority(&self, tick: Tick) -> usize {
+        self.find(tick).map_or(0, |index| usize::from(self.slots[index].electorate / 2) + 1)
+    }
+
     /// Whether reports for this tick are still awaited.
     pub(crate) fn is_open(&self, tick: Tick) -> bool {
         let slot = self.find(tick).map(|index| &self.slots[index]);
@@ -373,7 +378,7 @@ impl Slot {
             self.state = HashState::Desync;
             let mut checksums = self.votes.clone();
             checksums.sort_unstable();
-            out.push_back(Finding::Split { tick: self.tick, checksums });
+            out.push_back(Finding::Undecided { tick: self.tick, checksums });
         }
     }
 }
