@@ -33,13 +33,12 @@ with_wasm_rust() {
     fi
 }
 
-install_browser() {
-    local missing=() sudo=()
-    command -v chromium >/dev/null || missing+=(chromium)
-    command -v npm >/dev/null || missing+=(nodejs npm)
+# Usage: need PROGRAM DEBIAN_PACKAGE...
+need() {
+    local sudo=()
+    command -v "$1" >/dev/null && return
+    shift
     ((EUID == 0)) || sudo=(sudo)
-    if ((${#missing[@]})); then
-        "${sudo[@]}" apt-get update -qq
-        "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "${missing[@]}" >/dev/null
-    fi
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$@" >/dev/null
 }

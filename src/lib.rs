@@ -146,7 +146,9 @@ mod manual {
         desyncs: "../docs/desyncs.md",
         determinism: "../docs/determinism.md",
         driving: "../docs/driving.md",
+        formats: "../docs/formats.md",
         reconnects: "../docs/reconnects.md",
         replays: "../docs/replays.md",
+        transports: "../docs/transports.md",
     }
 }

@@ -16,8 +16,8 @@ const REPLAY: &[u8] = include_bytes!("v1/replay.bin");
 const CHECKPOINT: &[u8] = include_bytes!("v1/checkpoint.bin");
 
 /// Ticks, and the world's checksums there.
-const AT_CHECKPOINT: (Tick, u64) = (37, 0x1cd7_995e_3d39_3e1d);
-const AT_END: (Tick, u64) = (39, 0x916a_1c8e_df44_7d5e);
+const AT_CHECKPOINT: (Tick, u64) = (36, 0x8d63_c35f_e378_bafd);
+const AT_END: (Tick, u64) = (38, 0x0fb6_86b6_20a0_ccab);
 
 /// It plays through both its segments, and seeks by its keyframes.
 pub fn replay() -> Outcome {
