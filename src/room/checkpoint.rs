@@ -153,7 +153,9 @@ impl<S: Simulation> Room<S> {
         room.history = room.config.history_after(saved.tick - saved.frames.len() as u64);
         room.history.pin_after(Some(0));
         saved.frames.iter().for_each(|frame| room.history.push(frame));
-        for (tick, checksum, state) in saved.snapshots {
+        // A checkpoint holds a world of any size, but a client takes no snapshot over the limit.
+        let limit = room.config.limits.snapshot_bytes as usize;
+        for (tick, checksum, state) in saved.snapshots.into_iter().filter(|s| s.2.len() <= limit) {
             let (id, state) = (room.snapshots.begin(room.clock.awake()), Arc::new(state.to_vec()));
             room.keep_snapshot(Snapshot { id, tick, checksum, state });
         }
