@@ -28,9 +28,14 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    /// Returns how far past the last deadline this moved.
+    /// Returns how far past the last deadline this is; `None` if `now` is the same as before.
+    #[inline(always)]
+    pub(crate) fn advance(&mut self, now: Duration) -> Option<Duration> {
+        (self.host != Some(now)).then(|| self.move_to(now))
+    }
+
     #[inline]
-    pub(crate) fn advance(&mut self, now: Duration) -> Duration {
+    fn move_to(&mut self, now: Duration) -> Duration {
         let before = *self.host.get_or_insert(now);
         if now > before {
             let step = (now - before).min(LONGEST_STEP);

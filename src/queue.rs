@@ -102,7 +102,7 @@ impl<T: Copy> Queue<T> {
     #[cold]
     fn make_room_for_bytes(&mut self, more: usize) {
         let popped = core::mem::take(&mut self.front);
-        make_room(&mut self.bytes, popped, more, 128);
+        make_room(&mut self.bytes, popped, more, (8 * more).clamp(128, 4096));
         self.items[self.head..].iter_mut().for_each(|item| item.0 -= popped);
         self.base += popped as u64;
     }

@@ -62,6 +62,8 @@ pub struct Client<S: Simulation> {
     frames: Queue<()>,
     newest: Tick,
     playout: Playout,
+    /// Something has changed since the world was last stepped and the room last told.
+    has_work: bool,
     /// Since the last wait.
     steps: u32,
     pending: Pending,
@@ -99,6 +101,7 @@ impl<S: Simulation> Client<S> {
             frames: Queue::default(),
             newest: 0,
             playout: Playout::new(&config),
+            has_work: true,
             steps: 0,
             pending: Pending::default(),
             last_tick: None,
@@ -116,6 +119,7 @@ impl<S: Simulation> Client<S> {
     #[inline]
     pub fn handle(&mut self, message: Message<'_>) {
         self.outbox.recycle();
+        self.has_work = true;
         let conn = message.conn;
         match message.kind {
             Kind::Connected => self.on_connected(conn),
@@ -132,14 +136,19 @@ impl<S: Simulation> Client<S> {
     ///
     /// `now` is the time since any epoch that the game likes. If it goes backwards, no time passes.
     pub fn poll(&mut self, now: Duration) -> ClientOutput<'_> {
-        let overslept = self.clock.advance(now);
-        self.playout.note_overslept(overslept);
+        if let Some(overslept) = self.clock.advance(now) {
+            self.playout.note_overslept(overslept);
+            self.has_work = true;
+        }
         self.outbox.recycle();
-        self.take_in();
-        if self.outbox.is_empty() && !matches!(self.life, Life::Finished(_)) {
-            self.load_snapshot();
-            self.step_frames();
-            self.send();
+        if self.has_work {
+            self.take_in();
+            if self.outbox.is_empty() && !matches!(self.life, Life::Finished(_)) {
+                self.has_work = false;
+                self.load_snapshot();
+                self.step_frames();
+                self.send();
+            }
         }
         let mut idle = Duration::MAX;
         if self.session.is_none() && matches!(self.life, Life::Leaving) {
@@ -156,7 +165,7 @@ impl<S: Simulation> Client<S> {
         self.announce_end();
         if self.outbox.is_empty() && !matches!(self.life, Life::Finished(_)) {
             let idle = idle.min(self.idle_time());
-            self.steps = 0;
+            (self.steps, self.has_work) = (0, true);
             return ClientOutput::Wait(self.clock.wait(now, idle));
         }
         match self.outbox.pop() {
@@ -181,6 +190,7 @@ impl<S: Simulation> Client<S> {
         if !matches!(self.life, Life::Staying) || self.last_tick.is_some() {
             return Err(CommandError::Ended);
         }
+        self.has_work = true;
         self.limits.encode_command(command, &mut self.scratch)?;
         self.pending.push(&self.scratch, self.limits.waiting_bytes)
     }
@@ -191,7 +201,7 @@ impl<S: Simulation> Client<S> {
     /// finishes at once, and the room holds the seat until it expires.
     pub fn leave(&mut self) {
         if self.life.is_active() {
-            self.life = Life::Leaving;
+            (self.life, self.has_work) = (Life::Leaving, true);
         }
     }
 

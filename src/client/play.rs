@@ -75,22 +75,29 @@ impl<S: Simulation> Client<S> {
     #[inline]
     pub(super) fn step_frames(&mut self) {
         self.answer_probes();
-        while self.time_until_step() == Some(Duration::ZERO) {
+        let (now, budget) = (self.clock.real(), self.step_budget());
+        while self.can_step() && self.steps < budget && self.playout.is_due(self.tick() + 1, now) {
             // The world that a connection starts with is checked too.
             self.take_checksum(false);
             self.step();
             self.answer_probes();
             self.take_checksum(false);
             if self.config.step_events {
+                self.has_work = true;
                 return self.outbox.event(ClientEvent::Stepped { tick: self.tick() });
             }
         }
     }
 
+    #[inline]
+    fn can_step(&self) -> bool {
+        !self.frames.is_empty() && self.session.as_ref().is_none_or(|s| s.download.is_none())
+    }
+
     /// `None` if there is no frame that could be stepped.
     #[inline]
     fn time_until_step(&self) -> Option<Duration> {
-        if self.frames.is_empty() || self.session.as_ref().is_some_and(|s| s.download.is_some()) {
+        if !self.can_step() {
             return None;
         }
         let wait = self.playout.time_until(self.tick() + 1, self.clock.real());
@@ -137,7 +144,7 @@ impl<S: Simulation> Client<S> {
     }
 
     /// Takes the checksum of the world's tick, if that is a checked one or was `asked` for.
-    #[inline]
+    #[inline(always)]
     fn take_checksum(&mut self, asked: bool) {
         let tick = self.tick();
         let Some(session) = self.session.as_mut().filter(|session| session.is_playing()) else {
@@ -159,6 +166,13 @@ impl<S: Simulation> Client<S> {
 
     #[inline]
     fn answer_probes(&mut self) {
+        if self.session.as_ref().is_some_and(|session| !session.probes.is_empty()) {
+            self.answer_due_probes();
+        }
+    }
+
+    #[cold]
+    fn answer_due_probes(&mut self) {
         while let Some(session) = self.session.as_mut().filter(|session| session.is_playing())
             && let Some(&(tick, upload)) = session.probes.front()
             && tick <= self.world.tick()

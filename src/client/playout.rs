@@ -113,6 +113,11 @@ impl Playout {
         self.jitter = decayed.max((worst - earliest).min(self.max_jitter));
     }
 
+    #[inline]
+    pub(super) fn is_due(&self, tick: Tick, now: Duration) -> bool {
+        self.due(tick).is_none_or(|due| due <= nanos(now))
+    }
+
     /// How long until a frame that has arrived may be stepped.
     #[inline]
     pub(super) fn time_until(&self, tick: Tick, now: Duration) -> Duration {

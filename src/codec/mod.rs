@@ -19,6 +19,7 @@ const MAX_STATE_DEPTH: u32 = 256;
 ///
 /// # Errors
 /// When its `Serialize` fails, or writes a sequence of unknown length.
+#[inline]
 pub fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<(), StateError> {
     postcard::serialize_with_flavor(value, Append(out)).map_err(StateError::new)
 }
