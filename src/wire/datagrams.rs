@@ -29,6 +29,9 @@ impl Datagrams {
     /// Gives the time to what was noted since the last poll.
     #[inline]
     pub(crate) fn stamp(&mut self, now: Duration, tick_interval: Duration) {
+        if !self.arrived && self.peer_hears.is_none() {
+            return;
+        }
         // Long enough that ordinary loss never looks like a dead path.
         let lately = Duration::from_millis(300).max(tick_interval * 3);
         if core::mem::take(&mut self.arrived) {
