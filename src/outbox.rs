@@ -57,7 +57,7 @@ impl<E> Outbox<E> {
     /// Takes the buffers back if nothing is queued. The last output borrowed them until now.
     #[inline]
     pub(crate) fn recycle(&mut self) {
-        if self.items.is_empty() {
+        if !self.bytes.is_empty() && self.items.is_empty() {
             self.recipients.clear();
             self.addressed = 0;
             self.bytes.clear();

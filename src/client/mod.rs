@@ -23,7 +23,7 @@ pub use config::{ClientConfig, ClientConfigBuilder};
 pub use event::{ClientEvent, ClientOutput};
 pub use stats::{ClientStats, ClientStatus};
 
-use crate::clock::Clock;
+use crate::clock::{Clock, LONGEST, nanos};
 use crate::ids::{Seat, Tick};
 use crate::io::{Kind, Message};
 use crate::outbox::{Duty, Outbox};
@@ -150,16 +150,16 @@ impl<S: Simulation> Client<S> {
                 self.send();
             }
         }
-        let mut idle = Duration::MAX;
+        let mut idle = LONGEST;
         if self.session.is_none() && matches!(self.life, Life::Leaving) {
             self.abort(Reason::Left);
         }
         if self.session.is_none() && self.outbox.is_empty() && self.life.is_active() {
-            match self.dialer.poll(self.clock.awake(), &self.config) {
+            match self.dialer.poll(self.clock.awake_time(), &self.config) {
                 Dial::Connect(conn) => return ClientOutput::Connect(conn),
                 Dial::TimedOut => self.hang_up(Reason::Silent),
                 Dial::GiveUp => self.abort(Reason::Unreachable),
-                Dial::Wait(time) => idle = time,
+                Dial::Wait(time) => idle = nanos(time),
             }
         }
         self.announce_end();

@@ -79,10 +79,11 @@ impl Pending {
     #[inline]
     pub(super) fn release(&mut self, target: Tick, limit: u32) -> bool {
         let before = self.sent;
+        let all_fit = self.commands.size(COMMAND_OVERHEAD) <= limit as usize;
         // The size of another client's commands is unknown, so none may join them.
         while self.retired >= self.front && self.sent < self.end() {
             let index = (self.sent - self.front) as usize;
-            if index > 0 && !self.fits(index + 1, limit) {
+            if !all_fit && index > 0 && !self.fits(index + 1, limit) {
                 break;
             }
             if let Some(tag) = self.commands.tag_mut(index) {

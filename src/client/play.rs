@@ -2,12 +2,12 @@
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::time::Duration;
 
 use super::connection::Life;
 use super::session::Session;
 use super::uplink::Round;
 use super::{Client, ClientEvent};
+use crate::clock::{LONGEST, MS, Nanos};
 use crate::ids::Issuer;
 use crate::reason::Reason;
 use crate::simulation::Simulation;
@@ -16,7 +16,7 @@ use crate::wire::frame::Entry;
 use crate::wire::transfer::Outgoing;
 
 /// The rest between two bouts of catching up, in which the game can draw.
-const BREATHER: Duration = Duration::from_millis(1);
+const BREATHER: Nanos = MS;
 
 impl<S: Simulation> Client<S> {
     /// Gives the time to all that was handled since the last poll.
@@ -96,7 +96,7 @@ impl<S: Simulation> Client<S> {
 
     /// `None` if there is no frame that could be stepped.
     #[inline]
-    fn time_until_step(&self) -> Option<Duration> {
+    fn time_until_step(&self) -> Option<Nanos> {
         if !self.can_step() {
             return None;
         }
@@ -197,7 +197,7 @@ impl<S: Simulation> Client<S> {
             Some(state) => {
                 let len = state.len() as u64;
                 session.tell(&mut self.outbox, &ToRoom::Upload { id, len });
-                session.upload = Some(Outgoing::new(id, Arc::new(state), self.clock.awake()));
+                session.upload = Some(Outgoing::new(id, Arc::new(state), self.clock.awake_time()));
             }
             None => session.tell(&mut self.outbox, &ToRoom::UploadFailed { id }),
         }
@@ -230,7 +230,7 @@ impl<S: Simulation> Client<S> {
         }
         if let Some(upload) = &mut session.upload {
             let id = upload.id;
-            while let Some(bytes) = upload.next_chunk(now) {
+            while let Some(bytes) = upload.next_chunk(self.clock.awake_time()) {
                 self.outbox.reliable(session.conn, |out| {
                     crate::wire::put(out, &ToRoom::Chunk { id, bytes })
                 });
@@ -245,7 +245,7 @@ impl<S: Simulation> Client<S> {
 
     /// How long the client has nothing to do, connecting aside.
     #[inline]
-    pub(super) fn idle_time(&self) -> Duration {
+    pub(super) fn idle_time(&self) -> Nanos {
         let timer = |session: &Session| {
             let silent = session.last_heard.unwrap_or_default() + self.limits.silence();
             match session.welcomed && !session.said_leave {
@@ -253,9 +253,9 @@ impl<S: Simulation> Client<S> {
                 false => silent,
             }
         };
-        let timer = self.session.as_ref().map_or(Duration::MAX, timer);
+        let timer = self.session.as_ref().map_or(LONGEST, timer);
         let step =
             self.time_until_step().or_else(|| self.playout.time_until_stall(self.clock.real()));
-        timer.saturating_sub(self.clock.awake()).min(step.unwrap_or(Duration::MAX))
+        (timer - self.clock.awake()).min(step.unwrap_or(LONGEST))
     }
 }

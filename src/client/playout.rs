@@ -2,54 +2,39 @@
 //!
 //! Frame `k` is due at `k × interval + offset`. The offset follows the earliest that frames have
 //! lately arrived, which also follows a drifting clock, plus as much as they have lately been late.
-//! Times here are signed nanoseconds.
-
-use core::time::Duration;
 
 use super::ClientConfig;
+use crate::clock::{LONGEST, MS, Nanos, duration, nanos};
 use crate::ids::Tick;
 
 /// The earliest arrival is taken over two windows of this length.
-const WINDOW: i64 = 1_000_000_000;
+const WINDOW: Nanos = 1000 * MS;
 /// Each frame forgets this fraction of the lateness: half of it in six seconds, at 30 Hz.
 const JITTER_DECAY: i64 = 256;
-/// Keeps every sum far from overflow: some thirty years.
-const LIMIT: i64 = 1 << 60;
 
 #[derive(Debug)]
 pub(super) struct Playout {
     even: bool,
-    max_jitter: i64,
-    interval: i64,
+    max_jitter: Nanos,
+    interval: Nanos,
     /// Ticks count from here. Those up to it were old when they were sent, and show nothing.
     anchor: Tick,
     timing: Option<Timing>,
-    jitter: i64,
+    jitter: Nanos,
     /// When the last step was made, and when it is shown as made.
-    last_step: Option<(i64, i64)>,
+    last_step: Option<(Nanos, Nanos)>,
     /// How long this end has overslept since the last step.
-    overslept: i64,
+    overslept: Nanos,
     pub(super) network_stalls: u64,
     pub(super) cpu_stalls: u64,
 }
 
 #[derive(Debug)]
 struct Timing {
-    offset: i64,
+    offset: Nanos,
     /// The least offset that a frame came at, in the last window and in this one.
-    earliest: [i64; 2],
-    window_end: i64,
-}
-
-#[inline]
-fn nanos(time: Duration) -> i64 {
-    let secs = time.as_secs().min(LIMIT as u64 / 1_000_000_000);
-    (secs * 1_000_000_000 + u64::from(time.subsec_nanos())) as i64
-}
-
-#[inline]
-fn duration(nanos: i64) -> Duration {
-    Duration::from_nanos(nanos.max(0) as u64)
+    earliest: [Nanos; 2],
+    window_end: Nanos,
 }
 
 impl Playout {
@@ -69,29 +54,28 @@ impl Playout {
     }
 
     /// Starts afresh with the frames after `anchor`. What is known of the link's jitter stays.
-    pub(super) fn restart(&mut self, anchor: Tick, interval: Duration) {
+    pub(super) fn restart(&mut self, anchor: Tick, interval: Nanos) {
         self.anchor = anchor;
-        self.interval = nanos(interval).max(1);
+        self.interval = interval.max(1);
         self.timing = None;
         self.last_step = None;
     }
 
     #[inline]
-    pub(super) fn interval(&self) -> Duration {
-        duration(self.interval)
+    pub(super) fn interval(&self) -> Nanos {
+        self.interval
     }
 
-    pub(super) fn buffer(&self) -> Duration {
+    pub(super) fn buffer(&self) -> core::time::Duration {
         duration(if self.even { self.margin() } else { 0 })
     }
 
     /// The frames after `before`, up to `newest`, have just arrived.
     #[inline]
-    pub(super) fn note_arrival(&mut self, before: Tick, newest: Tick, now: Duration) {
+    pub(super) fn note_arrival(&mut self, before: Tick, newest: Tick, now: Nanos) {
         if !self.even || newest <= self.anchor {
             return;
         }
-        let now = nanos(now);
         let best = now - self.ideal(newest);
         let worst = now - self.ideal(before.max(self.anchor) + 1);
         let (margin, interval) = (self.margin(), self.interval);
@@ -114,31 +98,30 @@ impl Playout {
     }
 
     #[inline]
-    pub(super) fn is_due(&self, tick: Tick, now: Duration) -> bool {
-        self.due(tick).is_none_or(|due| due <= nanos(now))
+    pub(super) fn is_due(&self, tick: Tick, now: Nanos) -> bool {
+        self.due(tick).is_none_or(|due| due <= now)
     }
 
     /// How long until a frame that has arrived may be stepped.
     #[inline]
-    pub(super) fn time_until(&self, tick: Tick, now: Duration) -> Duration {
-        duration(self.due(tick).map_or(0, |due| due - nanos(now)))
+    pub(super) fn time_until(&self, tick: Tick, now: Nanos) -> Nanos {
+        self.due(tick).map_or(0, |due| due - now)
     }
 
     /// How long until the lack of a frame becomes a stall. Waking then shows whose fault it is.
     #[inline]
-    pub(super) fn time_until_stall(&self, now: Duration) -> Option<Duration> {
-        let left = self.last_step?.0 + self.interval * 3 / 2 - nanos(now);
-        (left > 0).then(|| duration(left))
+    pub(super) fn time_until_stall(&self, now: Nanos) -> Option<Nanos> {
+        let left = self.last_step?.0 + self.interval * 3 / 2 - now;
+        (left > 0).then_some(left)
     }
 
     #[inline]
-    pub(super) fn note_overslept(&mut self, time: Duration) {
-        self.overslept = (self.overslept + nanos(time)).min(LIMIT);
+    pub(super) fn note_overslept(&mut self, time: Nanos) {
+        self.overslept = (self.overslept + time).min(LONGEST);
     }
 
     #[inline]
-    pub(super) fn note_step(&mut self, tick: Tick, now: Duration) {
-        let now = nanos(now);
+    pub(super) fn note_step(&mut self, tick: Tick, now: Nanos) {
         let overslept = core::mem::take(&mut self.overslept);
         if let Some((last, _)) = self.last_step
             && now - last > 2 * self.interval
@@ -162,23 +145,28 @@ impl Playout {
     }
 
     /// How far `now` is from the last step to the next, from 0 to 1.
-    pub(super) fn fraction(&self, now: Duration) -> f32 {
-        let since = self.last_step.map_or(self.interval, |(_, shown)| nanos(now) - shown);
+    pub(super) fn fraction(&self, now: Nanos) -> f32 {
+        let since = self.last_step.map_or(self.interval, |(_, shown)| now - shown);
         (since as f32 / self.interval as f32).clamp(0.0, 1.0)
     }
 
     #[inline]
-    fn margin(&self) -> i64 {
+    fn margin(&self) -> Nanos {
         (self.jitter + (self.interval / 8).min(self.max_jitter / 16)).min(self.max_jitter)
     }
 
     #[inline]
-    fn ideal(&self, tick: Tick) -> i64 {
-        (tick as i64 - self.anchor as i64).saturating_mul(self.interval).clamp(-LIMIT, LIMIT)
+    fn ideal(&self, tick: Tick) -> Nanos {
+        // Only a hostile room's ticks are far enough apart to overflow.
+        let ticks = tick as i64 - self.anchor as i64;
+        ticks
+            .checked_mul(self.interval)
+            .filter(|time| time.unsigned_abs() < LONGEST as u64)
+            .unwrap_or(0)
     }
 
     #[inline]
-    fn due(&self, tick: Tick) -> Option<i64> {
+    fn due(&self, tick: Tick) -> Option<Nanos> {
         Some(self.ideal(tick) + self.timing.as_ref()?.offset)
     }
 }

@@ -1,10 +1,10 @@
 //! All that lasts only as long as one connection.
 
 use alloc::collections::VecDeque;
-use core::time::Duration;
 
 use super::ClientEvent;
 use super::uplink::Uplink;
+use crate::clock::Nanos;
 use crate::ids::{ConnId, Tick};
 use crate::outbox::Outbox;
 use crate::wire::control::{Timeline, ToRoom};
@@ -18,7 +18,7 @@ pub(super) struct Session {
     pub(super) streaming: bool,
     pub(super) said_leave: bool,
     /// `None` until the next poll, after something has arrived.
-    pub(super) last_heard: Option<Duration>,
+    pub(super) last_heard: Option<Nanos>,
     /// The newest frame whose arrival has been timed.
     pub(super) timed: Tick,
     /// The first tick whose checksum has yet to be taken.

@@ -2,10 +2,10 @@
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
-use core::time::Duration;
 
 use super::ClientEvent;
 use super::pending::Pending;
+use crate::clock::{MS, Nanos};
 use crate::ids::{ConnId, Tick};
 use crate::outbox::Outbox;
 use crate::wire::BATCH;
@@ -14,16 +14,16 @@ use crate::wire::datagrams::Datagrams;
 use crate::wire::input::{InputWriter, MAX_CHECKSUMS};
 
 /// A checksum or a repeat waits no longer than this for an acknowledgement to travel with.
-const LONGEST_HOLD: Duration = Duration::from_millis(100);
+const LONGEST_HOLD: Nanos = 100 * MS;
 /// How long a choked line gets to drain. Repeats grow with the queue, and would keep it full.
-const DRAIN_TIME: Duration = Duration::from_secs(2);
+const DRAIN_TIME: Nanos = 2000 * MS;
 
 /// What one sending goes by.
 pub(super) struct Round<'a> {
     pub(super) conn: ConnId,
     pub(super) ack: Tick,
-    pub(super) now: Duration,
-    pub(super) tick_interval: Duration,
+    pub(super) now: Nanos,
+    pub(super) tick_interval: Nanos,
     pub(super) limits: &'a Limits,
     /// Repeats would starve a transfer on a thin line.
     pub(super) transferring: bool,
@@ -40,10 +40,10 @@ pub(super) struct Uplink {
     checksums_assured: usize,
     last_ack: Tick,
     /// When something is sent even if nothing is new.
-    pub(super) next_due: Duration,
+    pub(super) next_due: Nanos,
     /// The next sending is at once, and reliable.
     urgent: bool,
-    choked_until: Duration,
+    choked_until: Nanos,
 }
 
 impl Uplink {
@@ -53,7 +53,7 @@ impl Uplink {
     }
 
     #[inline]
-    pub(super) fn push_checksum(&mut self, tick: Tick, checksum: u64, now: Duration) {
+    pub(super) fn push_checksum(&mut self, tick: Tick, checksum: u64, now: Nanos) {
         self.checksums.push_back((tick, checksum));
         self.next_due = self.next_due.min(now + LONGEST_HOLD);
     }
@@ -72,7 +72,7 @@ impl Uplink {
     }
 
     #[inline]
-    pub(super) fn is_due(&self, ack: Tick, now: Duration) -> bool {
+    pub(super) fn is_due(&self, ack: Tick, now: Nanos) -> bool {
         self.urgent || ack != self.last_ack || now >= self.next_due
     }
 
@@ -189,6 +189,9 @@ impl Uplink {
     #[inline]
     fn run_len(&self, start: usize, limits: &Limits) -> usize {
         let end = self.checksums.len().min(start + MAX_CHECKSUMS);
+        if end <= start + 1 {
+            return end - start;
+        }
         let follows = |index: usize| {
             self.checksums[index].0 == limits.next_checked(self.checksums[index - 1].0)
         };

@@ -156,7 +156,8 @@ impl<S: Simulation> Room<S> {
         // A checkpoint holds a world of any size, but a client takes no snapshot over the limit.
         let limit = room.config.limits.snapshot_bytes as usize;
         for (tick, checksum, state) in saved.snapshots.into_iter().filter(|s| s.2.len() <= limit) {
-            let (id, state) = (room.snapshots.begin(room.clock.awake()), Arc::new(state.to_vec()));
+            let (id, state) =
+                (room.snapshots.begin(room.clock.awake_time()), Arc::new(state.to_vec()));
             room.keep_snapshot(Snapshot { id, tick, checksum, state });
         }
         if saved.started {

@@ -83,7 +83,7 @@ impl<S: Simulation> Room<S> {
         self.donors.last = Some(donor);
         self.donors.fetch = Some(Fetch { snapshot, donor, tick, agreed });
         if let Some(link) = self.seats[donor].link.and_then(|id| self.links.get_mut(id)) {
-            let upload = Upload::new(snapshot, tick, self.clock.awake(), &self.config);
+            let upload = Upload::new(snapshot, tick, self.clock.awake_time(), &self.config);
             link.request_upload(&mut self.outbox, upload);
         }
     }

@@ -1,10 +1,9 @@
 //! Gets frames to one client, by whichever lane will carry them.
 
-use core::time::Duration;
-
 use super::config::RoomConfig;
 use super::event::Event;
 use super::parts::FrameHistory;
+use crate::clock::Nanos;
 use crate::ids::{ConnId, Tick};
 use crate::outbox::Outbox;
 use crate::wire::BATCH;
@@ -21,7 +20,7 @@ pub(super) struct Source<'a> {
     pub(super) window: u64,
     /// The most frames that a datagram repeats. Older ones go reliably while they are still kept.
     pub(super) max_repeats: u64,
-    pub(super) now: Duration,
+    pub(super) now: Nanos,
 }
 
 impl<'a> Source<'a> {
@@ -30,7 +29,7 @@ impl<'a> Source<'a> {
         history: &'a FrameHistory,
         newest: Tick,
         config: &RoomConfig,
-        now: Duration,
+        now: Nanos,
     ) -> Self {
         Self { history, newest, window: config.max_unacked_bytes as u64, max_repeats: 0, now }
     }

@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::parts::Limbo;
+use crate::clock::{Nanos, nanos};
 use crate::ids::Seat;
 
 #[derive(Debug)]
@@ -35,9 +36,9 @@ impl Holds {
     }
 
     #[inline]
-    pub(super) fn next_deadline(&self) -> Option<Duration> {
+    pub(super) fn next_deadline(&self) -> Option<Nanos> {
         let deadline = self.limbo.next_deadline().filter(|_| self.paused_at.is_none());
-        Some(deadline? + self.paused_for)
+        Some(nanos(deadline? + self.paused_for))
     }
 
     /// Moves to `now`, and takes out one seat whose time is up.

@@ -7,6 +7,7 @@ use super::event::Event;
 use super::feed::Feed;
 use super::stats::PlayerStats;
 use super::transfers::{Case, Download, Upload, Want};
+use crate::clock::Nanos;
 use crate::ids::{ConnId, Seat, Tick, Ticket};
 use crate::outbox::Outbox;
 use crate::wire::control::ToClient;
@@ -57,7 +58,7 @@ pub(super) struct Link {
     pub(super) touched: bool,
     /// A newer frame was acknowledged since the last poll.
     pub(super) fresh_ack: bool,
-    pub(super) last_heard: Duration,
+    pub(super) last_heard: Nanos,
     /// The transport's figure, in microseconds, which replaces the room's own.
     pub(super) given_rtt: Option<u64>,
     rtt_micros: Option<u32>,
@@ -80,7 +81,7 @@ impl Link {
             returning: false,
             touched: false,
             fresh_ack: false,
-            last_heard: Duration::ZERO,
+            last_heard: 0,
             given_rtt: None,
             rtt_micros: None,
             refusals: 0,

@@ -27,7 +27,7 @@ pub enum Phase {
 
 impl<S: Simulation> Room<S> {
     pub(super) fn advance_phase(&mut self) {
-        let now = self.clock.awake();
+        let now = self.clock.awake_time();
         let overdue = self.agenda.phase_deadline.take_if(|&mut at| now >= at).is_some();
         match self.phase {
             Phase::Lobby if self.config.auto_start && self.missing().next().is_none() => {
@@ -99,7 +99,7 @@ impl<S: Simulation> Room<S> {
 
     fn begin_closing(&mut self) {
         self.phase = Phase::Closing;
-        self.agenda.phase_deadline = Some(self.clock.awake() + self.config.closing_timeout);
+        self.agenda.phase_deadline = Some(self.clock.awake_time() + self.config.closing_timeout);
         self.agenda.pressing = true;
         self.announce_end();
         self.open_hash_slot();

@@ -1,29 +1,28 @@
 //! When each tick is due, and when the latest were sealed.
 
 use alloc::vec::Vec;
-use core::time::Duration;
 
-use crate::clock::micros;
+use crate::clock::Nanos;
 use crate::ids::Tick;
 use crate::wire::control::{NORMAL_SPEED, Pace};
 
-const WHOLE: u32 = 1 << 20;
+const WHOLE: i64 = 1 << 20;
 
 #[derive(Debug)]
 pub(super) struct Schedule {
     tick_rate: u32,
     pace: Pace,
-    interval: Duration,
+    interval: Nanos,
     /// A tick and its time. Later ones are computed from it, so no error adds up.
-    origin: (Tick, Duration),
+    origin: (Tick, Nanos),
     /// `None` until the next poll sets the origin.
-    next_due: Option<Duration>,
+    next_due: Option<Nanos>,
     /// The due time and the interval that a change of pace has cut short.
-    interrupted: Option<(Duration, Duration)>,
+    interrupted: Option<(Nanos, Nanos)>,
     /// The share of an interval that was then left, out of [`WHOLE`].
-    left: u32,
-    /// In microseconds. A ring, whose length is a power of two.
-    sealed_at: Vec<u64>,
+    left: i64,
+    /// A ring, whose length is a power of two.
+    sealed_at: Vec<Nanos>,
 }
 
 impl Schedule {
@@ -34,7 +33,7 @@ impl Schedule {
             tick_rate,
             pace: Pace::NORMAL,
             interval: Pace::NORMAL.interval(tick_rate),
-            origin: (0, Duration::ZERO),
+            origin: (0, 0),
             next_due: None,
             interrupted: None,
             left: WHOLE,
@@ -47,7 +46,7 @@ impl Schedule {
     }
 
     #[inline]
-    pub(super) fn interval(&self) -> Duration {
+    pub(super) fn interval(&self) -> Nanos {
         self.interval
     }
 
@@ -69,7 +68,7 @@ impl Schedule {
 
     /// When the tick after `tick` is due; `None` while paused.
     #[inline]
-    pub(super) fn next_due(&mut self, tick: Tick, now: Duration) -> Option<Duration> {
+    pub(super) fn next_due(&mut self, tick: Tick, now: Nanos) -> Option<Nanos> {
         if self.next_due.is_none() {
             self.set_origin(tick, now);
         }
@@ -79,10 +78,9 @@ impl Schedule {
     /// The part of an interval that had passed still counts, or a pace that kept changing would
     /// never reach a tick.
     #[cold]
-    fn set_origin(&mut self, tick: Tick, now: Duration) {
+    fn set_origin(&mut self, tick: Tick, now: Nanos) {
         if let Some((due, interval)) = self.interrupted.take() {
-            let left = (due.saturating_sub(now).min(interval) * WHOLE).as_nanos();
-            self.left = (left / interval.as_nanos()) as u32;
+            self.left = (due - now).clamp(0, interval) * WHOLE / interval;
         }
         if !self.pace.paused {
             self.origin = match self.left {
@@ -99,27 +97,27 @@ impl Schedule {
     pub(super) fn skip_if_behind(
         &mut self,
         tick: Tick,
-        now: Duration,
-        max_lag: Duration,
-    ) -> Option<Duration> {
-        let lag = now.checked_sub(self.next_due?).filter(|&lag| lag > max_lag)?;
+        now: Nanos,
+        max_lag: Nanos,
+    ) -> Option<Nanos> {
+        let lag = Some(now - self.next_due?).filter(|&lag| lag > max_lag)?;
         self.origin = (tick + 1, now);
         Some(lag)
     }
 
     #[inline]
-    pub(super) fn note_sealed(&mut self, tick: Tick, awake: Duration) {
+    pub(super) fn note_sealed(&mut self, tick: Tick, awake: Nanos) {
         let index = self.index(tick);
-        self.sealed_at[index] = micros(awake);
+        self.sealed_at[index] = awake;
         self.next_due = Some(self.due(tick + 1));
     }
 
     /// How many microseconds ago `tick` was sealed. For a tick that is forgotten, the answer is too short, but
     /// still longer than any input delay.
     #[inline]
-    pub(super) fn age(&self, tick: Tick, newest: Tick, awake_micros: u64) -> u64 {
+    pub(super) fn age(&self, tick: Tick, newest: Tick, awake: Nanos) -> u64 {
         let oldest = (newest + 1).saturating_sub(self.sealed_at.len() as u64);
-        awake_micros.saturating_sub(self.sealed_at[self.index(tick.max(oldest))])
+        (awake - self.sealed_at[self.index(tick.max(oldest))]) as u64 / 1000
     }
 
     #[inline]
@@ -128,10 +126,10 @@ impl Schedule {
     }
 
     #[inline]
-    fn due(&self, tick: Tick) -> Duration {
+    fn due(&self, tick: Tick) -> Nanos {
         let per_second = u64::from(self.tick_rate * self.pace.speed);
         let count = (tick - self.origin.0) * u64::from(NORMAL_SPEED);
         let nanos = (count % per_second * 1_000_000_000).div_ceil(per_second);
-        self.origin.1 + Duration::new(count / per_second, nanos as u32)
+        self.origin.1 + (count / per_second * 1_000_000_000 + nanos) as Nanos
     }
 }

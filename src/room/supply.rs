@@ -28,7 +28,7 @@ impl<S: Simulation> Room<S> {
                 needed |= self.serve(id);
             }
         }
-        let may_begin = self.snapshots.may_begin(self.clock.awake());
+        let may_begin = self.snapshots.may_begin(self.clock.awake_time());
         if self.is_keyframe_due() || (needed && may_begin) {
             match self.world {
                 Some(_) => self.save_snapshot(),
@@ -45,7 +45,7 @@ impl<S: Simulation> Room<S> {
 
     /// Takes one link a step further. Returns whether it needs a new snapshot to be taken.
     fn serve(&mut self, id: LinkId) -> bool {
-        let now = self.clock.awake();
+        let now = self.clock.awake_time();
         if let Some(link) = self.links.get_mut(id)
             && link.upload.as_mut().is_some_and(|upload| upload.has_stalled(now, &self.config))
         {
@@ -77,7 +77,7 @@ impl<S: Simulation> Room<S> {
 
     /// Offers a waiting link a snapshot, gives up on it, or returns true for one to be taken.
     fn follow_want(&mut self, id: LinkId) -> bool {
-        let now = self.clock.awake();
+        let now = self.clock.awake_time();
         let Some(Link { role, fitness: Fitness::Wanting(want), .. }) = self.links.get_mut(id)
         else {
             return false;
@@ -96,7 +96,7 @@ impl<S: Simulation> Room<S> {
         }
         // A snapshot of now is of no use to a delayed spectator, who waits for a keyframe.
         let waits_for_keyframe = goal < self.tick();
-        let patience = self.config.limbo.max(3 * self.config.limits.silence());
+        let patience = self.config.limbo.max(3 * self.config.silence());
         let hopeless = match waits_for_keyframe {
             true => waited >= patience + self.keyframe_wait(),
             false => self.world.is_none() && self.is_out_of_donors(waited >= patience),
@@ -110,7 +110,7 @@ impl<S: Simulation> Room<S> {
     /// How long it can take a keyframe to be made and to grow old enough for spectators.
     fn keyframe_wait(&self) -> Duration {
         let ticks = self.config.spectator_delay + self.config.ticks(self.config.keyframe_interval);
-        self.schedule.interval() * ticks as u32
+        crate::clock::duration(self.schedule.interval()) * ticks as u32
     }
 
     fn strand(&mut self, id: LinkId) {
@@ -122,7 +122,7 @@ impl<S: Simulation> Room<S> {
     }
 
     fn offer(&mut self, id: LinkId, snapshot: Arc<Snapshot>, want: Want) {
-        let now = self.clock.awake();
+        let now = self.clock.awake_time();
         let Some(standing) = self.links.get(id).map(|link| self.standing(link.role)) else {
             return;
         };
@@ -160,7 +160,7 @@ impl<S: Simulation> Room<S> {
             return;
         };
         let id = download.chunks.id;
-        while let Some(bytes) = download.chunks.next_chunk(self.clock.awake()) {
+        while let Some(bytes) = download.chunks.next_chunk(self.clock.awake_time()) {
             let write = |out: &mut Vec<u8>| crate::wire::put(out, &ToClient::Chunk { id, bytes });
             link.bytes_sent += self.outbox.reliable(link.conn, write) as u64;
         }
@@ -205,7 +205,7 @@ impl<S: Simulation> Room<S> {
 
     /// Numbers a snapshot of this tick, and asks those under diagnosis for their state of it.
     pub(super) fn begin_snapshot(&mut self) -> u64 {
-        let (tick, now) = (self.tick(), self.clock.awake());
+        let (tick, now) = (self.tick(), self.clock.awake_time());
         if self.is_keyframe_due() {
             self.agenda.next_keyframe = tick + self.config.ticks(self.config.keyframe_interval);
         }
@@ -231,7 +231,7 @@ impl<S: Simulation> Room<S> {
                 case.expected = Some(snapshot.clone());
             }
         }
-        self.snapshots.keep(snapshot, self.clock.awake(), self.config.keyframe_bytes);
+        self.snapshots.keep(snapshot, self.clock.awake_time(), self.config.keyframe_bytes);
         self.agenda.pressing = true;
     }
 
@@ -278,7 +278,7 @@ impl<S: Simulation> Room<S> {
             || (self.world.is_none() && self.config.relay_keyframes)
             || self.lacks_donors();
         let base = keeps_base.then(|| self.tick().saturating_sub(self.config.spectator_delay));
-        self.snapshots.prune(base, &self.history, self.clock.awake());
+        self.snapshots.prune(base, &self.history, self.clock.awake_time());
     }
 
     /// Keeps the frames that follow each snapshot, and those that a client is still catching up on.

@@ -6,6 +6,7 @@ use super::feed::{FellBehind, Source};
 use super::link::Role;
 use super::links::LinkId;
 use super::{Event, Phase, Room};
+use crate::clock::{Nanos, duration, nanos};
 use crate::ids::{Issuer, Tick};
 use crate::io::Lane;
 use crate::reason::Reason;
@@ -21,7 +22,7 @@ impl<S: Simulation> Room<S> {
     }
 
     #[inline]
-    pub(super) fn next_due(&mut self) -> Option<core::time::Duration> {
+    pub(super) fn next_due(&mut self) -> Option<Nanos> {
         match self.phase {
             Phase::Running | Phase::Draining => {
                 self.schedule.next_due(self.tick(), self.clock.real())
@@ -47,14 +48,14 @@ impl<S: Simulation> Room<S> {
         if self.config.limits.is_checked(self.tick()) {
             self.open_hash_slot();
         }
-        self.hashes.expire(self.clock.awake());
+        self.hashes.expire(self.clock.awake_time());
         self.agenda.pressing |= self.phase == Phase::Draining || self.is_keyframe_due();
     }
 
     fn keep_time(&mut self) {
         let (tick, now) = (self.tick(), self.clock.real());
-        if let Some(skipped) = self.schedule.skip_if_behind(tick, now, self.config.max_lag) {
-            self.outbox.event(Event::Stalled { skipped });
+        if let Some(skipped) = self.schedule.skip_if_behind(tick, now, nanos(self.config.max_lag)) {
+            self.outbox.event(Event::Stalled { skipped: duration(skipped) });
         }
         self.schedule.note_sealed(tick + 1, self.clock.awake());
     }
@@ -119,7 +120,7 @@ impl<S: Simulation> Room<S> {
         }
         self.agenda.world_is_failing = checksum.is_err();
         let truth = checksum.ok().flatten();
-        self.hashes.open(tick, truth, self.clock.awake());
+        self.hashes.open(tick, truth, self.clock.awake_time());
         if let Some(truth) = truth {
             self.note_truth(tick, truth);
         }

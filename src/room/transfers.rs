@@ -91,13 +91,13 @@ pub(super) struct Progress {
 
 impl Progress {
     pub(super) fn new(now: Duration, config: &RoomConfig) -> Self {
-        Self { bytes: 0, deadline: now + config.limits.silence() }
+        Self { bytes: 0, deadline: now + config.silence() }
     }
 
     pub(super) fn has_stalled(&mut self, bytes: usize, now: Duration, config: &RoomConfig) -> bool {
         let bought = Duration::from_secs((bytes - self.bytes) as u64) / config.min_transfer_rate;
         self.bytes = bytes;
-        self.deadline = (self.deadline + bought).min(now + config.limits.silence());
+        self.deadline = (self.deadline + bought).min(now + config.silence());
         now >= self.deadline
     }
 }

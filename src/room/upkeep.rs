@@ -5,16 +5,16 @@ use core::time::Duration;
 use super::link::{Fitness, Role};
 use super::links::LinkId;
 use super::{Event, Phase, Room, RoomConfig, SeatState};
-use crate::clock::micros;
+use crate::clock::{MS, Nanos, duration, nanos};
 use crate::ids::Tick;
 use crate::reason::Reason;
 use crate::simulation::Simulation;
 use crate::wire::control::ToClient;
 
 /// Going through every connection takes time, so it is done only this often.
-const ROUND: Duration = Duration::from_millis(250);
+const ROUND: Nanos = 250 * MS;
 /// A round may be this late, so that it shares a wake-up with a tick.
-const ROUND_SLACK: Duration = Duration::from_millis(50);
+const ROUND_SLACK: Nanos = 50 * MS;
 
 /// What the room has yet to do, and when.
 #[derive(Debug)]
@@ -27,8 +27,8 @@ pub(super) struct Agenda {
     pub(super) phase_deadline: Option<Duration>,
     pub(super) end_reason: Reason,
     pub(super) world_is_failing: bool,
-    next_round: Duration,
-    next_heartbeat: Duration,
+    next_round: Nanos,
+    next_heartbeat: Nanos,
 }
 
 impl Agenda {
@@ -40,8 +40,8 @@ impl Agenda {
             phase_deadline: Some(config.lobby_patience),
             end_reason: Reason::Ended,
             world_is_failing: false,
-            next_round: Duration::ZERO,
-            next_heartbeat: Duration::ZERO,
+            next_round: 0,
+            next_heartbeat: 0,
         }
     }
 }
@@ -51,7 +51,6 @@ impl<S: Simulation> Room<S> {
     #[inline]
     pub(super) fn take_in(&mut self) {
         let (now, tick) = (self.clock.awake(), self.tick());
-        let now_micros = micros(now);
         while let Some((id, link)) = self.links.pop_touched() {
             link.last_heard = now;
             if let Some(datagrams) = &mut link.feed.datagrams {
@@ -64,8 +63,7 @@ impl<S: Simulation> Room<S> {
                 && link.is_fit()
                 && link.upload.is_none()
             {
-                let rtt =
-                    link.given_rtt.unwrap_or_else(|| self.schedule.age(acked, tick, now_micros));
+                let rtt = link.given_rtt.unwrap_or_else(|| self.schedule.age(acked, tick, now));
                 link.note_rtt(rtt);
                 self.delays.sample(seat, rtt);
             }
@@ -106,11 +104,11 @@ impl<S: Simulation> Room<S> {
 
     /// How long the room has nothing to do.
     #[inline]
-    pub(super) fn idle_time(&mut self) -> Duration {
+    pub(super) fn idle_time(&mut self) -> Nanos {
         let round = self.agenda.next_round + ROUND_SLACK;
         let timer = self.holds.next_deadline().map_or(round, |limbo| limbo.min(round));
-        let idle = timer.saturating_sub(self.clock.awake());
-        let tick = self.next_due().map(|due| due.saturating_sub(self.clock.real()));
+        let idle = timer - self.clock.awake();
+        let tick = self.next_due().map(|due| due - self.clock.real());
         tick.map_or(idle, |tick| tick.min(idle))
     }
 
@@ -122,38 +120,42 @@ impl<S: Simulation> Room<S> {
             self.close_the_silent(now);
             self.send_heartbeats(now);
         }
-        self.run_limbo(now);
-        self.hashes.expire(now);
+        self.run_limbo(duration(now));
+        self.hashes.expire(duration(now));
         self.act_on_findings();
         self.announce_pace();
         self.supply_snapshots();
         self.advance_phase();
         if let Some(recorder) = &mut self.recorder {
-            recorder.flush_if_due(now);
+            recorder.flush_if_due(duration(now));
         }
     }
 
-    fn close_the_silent(&mut self, now: Duration) {
+    fn close_the_silent(&mut self, now: Nanos) {
         let silence = self.config.limits.silence();
         for id in self.links.ids() {
             let Some(link) = self.links.get_mut(id) else {
                 continue;
             };
             let patience = match link.role {
-                Role::Stranger => self.config.hello_timeout,
+                Role::Stranger => nanos(self.config.hello_timeout),
                 _ => silence,
             };
             if now >= link.last_heard + patience {
                 self.close(id, Reason::Silent);
             } else if let Fitness::Loading(download) = &mut link.fitness
-                && download.progress.has_stalled(download.chunks.acked(), now, &self.config)
+                && download.progress.has_stalled(
+                    download.chunks.acked(),
+                    duration(now),
+                    &self.config,
+                )
             {
                 self.close(id, Reason::TransferStalled);
             }
         }
     }
 
-    fn send_heartbeats(&mut self, now: Duration) {
+    fn send_heartbeats(&mut self, now: Nanos) {
         if now >= self.agenda.next_heartbeat {
             self.agenda.next_heartbeat = now + self.config.limits.heartbeat();
             for link in self.links.admitted() {

@@ -13,18 +13,22 @@ use crate::simulation::Simulation;
 use crate::wire::control::ToClient;
 
 impl<S: Simulation> Room<S> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn act_on_findings(&mut self) {
         while let Some(finding) = self.hashes.pop_finding() {
-            match finding {
-                Finding::Diverged { seat, tick, expected, actual } => {
-                    self.on_diverged(seat, tick, expected, actual);
-                }
-                Finding::Agreed { tick, checksum } => self.on_agreed(tick, checksum),
-                Finding::Undecided { tick, checksums } => self.on_undecided(tick, checksums),
-                Finding::Overdue { seat, tick } => {
-                    self.outbox.event(Event::ChecksumTimeout { seat, tick });
-                }
+            self.act_on(finding);
+        }
+    }
+
+    fn act_on(&mut self, finding: Finding) {
+        match finding {
+            Finding::Diverged { seat, tick, expected, actual } => {
+                self.on_diverged(seat, tick, expected, actual);
+            }
+            Finding::Agreed { tick, checksum } => self.on_agreed(tick, checksum),
+            Finding::Undecided { tick, checksums } => self.on_undecided(tick, checksums),
+            Finding::Overdue { seat, tick } => {
+                self.outbox.event(Event::ChecksumTimeout { seat, tick });
             }
         }
     }
@@ -50,7 +54,7 @@ impl<S: Simulation> Room<S> {
         let mut policy = config.desync_policy;
         if policy == DesyncPolicy::Repair
             && !player.backoff.try_repair(
-                self.clock.awake(),
+                self.clock.awake_time(),
                 config.max_repairs,
                 config.repair_span,
             )

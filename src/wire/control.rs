@@ -2,11 +2,11 @@
 
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::bytes::{MAX_TICK, Reader};
+use crate::clock::{MS, Nanos};
 use crate::ids::{Seat, Tick, Ticket};
 use crate::reason::{CommandError, Fault, Reason};
 use crate::simulation::Setup;
@@ -170,14 +170,14 @@ impl Limits {
     };
 
     #[inline]
-    pub(crate) fn silence(&self) -> Duration {
-        Duration::from_millis(self.silence_ms.into())
+    pub(crate) fn silence(&self) -> Nanos {
+        Nanos::from(self.silence_ms) * MS
     }
 
     /// How often each end shows life.
     #[inline]
-    pub(crate) fn heartbeat(&self) -> Duration {
-        Duration::from_millis((self.silence_ms / 4).min(1000).into())
+    pub(crate) fn heartbeat(&self) -> Nanos {
+        (self.silence() / 4).min(1000 * MS)
     }
 
     #[inline]
@@ -230,8 +230,8 @@ impl Pace {
     }
 
     /// The time between ticks, rounded down.
-    pub(crate) fn interval(self, tick_rate: u32) -> Duration {
-        Duration::from_secs(NORMAL_SPEED.into()) / (tick_rate * self.speed)
+    pub(crate) fn interval(self, tick_rate: u32) -> Nanos {
+        Nanos::from(NORMAL_SPEED) * 1000 * MS / Nanos::from(tick_rate * self.speed)
     }
 }
 

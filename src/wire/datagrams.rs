@@ -3,14 +3,14 @@
 //! Each end tells the other whether it has heard a datagram lately. While the answer is yes, data
 //! travels by datagram. Otherwise it takes the reliable lane, and empty datagrams probe the path.
 
-use core::time::Duration;
+use crate::clock::{MS, Nanos};
 
 #[derive(Debug, Default)]
 pub(crate) struct Datagrams {
     /// The most that this end can send.
     pub(crate) size: usize,
-    heard_until: Duration,
-    trusted_until: Duration,
+    heard_until: Nanos,
+    trusted_until: Nanos,
     arrived: bool,
     peer_hears: Option<bool>,
 }
@@ -28,12 +28,12 @@ impl Datagrams {
 
     /// Gives the time to what was noted since the last poll.
     #[inline]
-    pub(crate) fn stamp(&mut self, now: Duration, tick_interval: Duration) {
+    pub(crate) fn stamp(&mut self, now: Nanos, tick_interval: Nanos) {
         if !self.arrived && self.peer_hears.is_none() {
             return;
         }
         // Long enough that ordinary loss never looks like a dead path.
-        let lately = Duration::from_millis(300).max(tick_interval * 3);
+        let lately = (300 * MS).max(tick_interval * 3);
         if core::mem::take(&mut self.arrived) {
             self.heard_until = now + lately;
         }
@@ -45,12 +45,12 @@ impl Datagrams {
     }
 
     #[inline]
-    pub(crate) fn hears(&self, now: Duration) -> bool {
+    pub(crate) fn hears(&self, now: Nanos) -> bool {
         now < self.heard_until
     }
 
     #[inline]
-    pub(crate) fn is_trusted(&self, now: Duration) -> bool {
+    pub(crate) fn is_trusted(&self, now: Nanos) -> bool {
         now < self.trusted_until
     }
 }

@@ -146,7 +146,7 @@ impl RoomConfigBuilder {
             snapshot_bytes: checked!(self.max_snapshot_bytes or default.snapshot_bytes as usize, 1..=MAX_SNAPSHOT)
                 as u32,
             checksum_interval: checked!(self.checksum_interval or 1, 1..=MAX_TICKS),
-            silence_ms: checked!(self.silence_timeout or default.silence(), secs(1)..=DAY)
+            silence_ms: checked!(self.silence_timeout or crate::clock::duration(default.silence()), secs(1)..=DAY)
                 .as_millis() as u32,
         })
     }

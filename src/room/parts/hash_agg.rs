@@ -315,6 +315,7 @@ impl HashAgg {
         }
     }
 
+    #[inline]
     fn close_if_complete(&mut self, index: usize) {
         let slot = &self.slots[index];
         if slot.missing == 0 && slot.state != HashState::Pending {
@@ -323,9 +324,12 @@ impl HashAgg {
     }
 
     /// May come twice: late votes can still show a split.
+    #[inline]
     fn close(&mut self, index: usize) {
         let slot = &mut self.slots[index];
-        slot.note_split(&mut self.findings);
+        if slot.truth.is_none() {
+            slot.note_split(&mut self.findings);
+        }
         if core::mem::replace(&mut slot.closed, true) {
             return;
         }

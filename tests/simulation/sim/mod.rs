@@ -202,7 +202,7 @@ impl Sim {
             ClientStatus::Closed(_) => true,
             ClientStatus::Playing | ClientStatus::Lobby => {
                 client.tick() + lag + u64::from(self.plan.tick_rate) / 2 >= room.tick()
-                    && client.stats().waiting_commands == 0
+                    && (client.stats().waiting_commands == 0 || self.actors[index].rogue)
                     && !client.world().is_tainted()
             }
             _ => false,
