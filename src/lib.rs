@@ -142,11 +142,13 @@ mod manual {
 
     pages! {
         readme: "../README.md",
+        architecture: "../docs/architecture.md",
         config: "../docs/config.md",
         desyncs: "../docs/desyncs.md",
         determinism: "../docs/determinism.md",
         driving: "../docs/driving.md",
         formats: "../docs/formats.md",
+        performance: "../docs/performance.md",
         reconnects: "../docs/reconnects.md",
         replays: "../docs/replays.md",
         transports: "../docs/transports.md",
