@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use lockstep_room::replay::{Player, Reader};
-use lockstep_room::{ClientEvent, ClientStatus, DesyncPolicy, Event, Phase, Reason, Seat};
+use lockstep_room::{ClientEvent, ClientStatus, DesyncPolicy, Event, Phase, Reason, Resync, Seat};
 
 use super::witness::{State, Witness};
 use super::{Checked, Sim, ensure, ms};
@@ -31,6 +31,10 @@ impl Sim {
 
     /// With nothing else going wrong, a corruption is blamed at once, and on the right player.
     pub fn check_blame_in_calm(&mut self) -> Checked {
+        // One who left with no connection counts towards a majority until its silence shows.
+        if self.plan.relay && (0..self.actors.len()).any(|c| self.exit(c) == Some(Reason::Left)) {
+            self.run_for(ms(11_000))?;
+        }
         self.settle()?;
         let players: Vec<_> =
             (0..self.actors.len()).filter_map(|c| Some((c, self.seat_of(c)?))).collect();
@@ -141,9 +145,13 @@ impl Sim {
 
     /// Whether a player has had a good world from the start, and never gave it up.
     fn is_sure_donor(&self, client: usize) -> bool {
-        let (actor, events) = (&self.actors[client], self.game.client_events(client));
-        let gave_up = |event| matches!(event, &ClientEvent::Welcomed { snapshot: true, .. });
-        self.game.client(client).seat().is_some() && !actor.shaken && !events.iter().any(gave_up)
+        let seat = self.game.client(client).seat();
+        let gave_up = |event: &Event| matches!(event, Event::Reconnecting { seat: at, by: Resync::Snapshot, .. } if Some(*at) == seat);
+        let came_late = |event| matches!(event, &ClientEvent::Welcomed { snapshot: true, .. });
+        seat.is_some()
+            && !self.actors[client].shaken
+            && !self.game.events().iter().any(gave_up)
+            && !self.game.client_events(client).iter().any(came_late)
     }
 
     /// Nobody is put out of the match without cause.
