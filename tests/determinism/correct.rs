@@ -113,8 +113,8 @@ impl<const SORTED: bool> Simulation for Ecs<SORTED> {
                     self.next_id += 1;
                 }
                 Order::PoisonOne(dose) => {
-                    let units = self.entities.query_mut::<(&Id, hecs::Entity)>();
-                    let mut units: Vec<_> = units.into_iter().map(|(id, e)| (*id, e)).collect();
+                    let units = self.entities.query_mut::<&Id>();
+                    let mut units: Vec<_> = units.into_iter().map(|(e, id)| (*id, e)).collect();
                     if SORTED {
                         units.sort_by_key(|(id, _)| *id);
                     }
@@ -125,7 +125,7 @@ impl<const SORTED: bool> Simulation for Ecs<SORTED> {
             }
         }
         let mut dead = Vec::new();
-        for (unit, hp, poison) in self.entities.query_mut::<(hecs::Entity, &mut Hp, &Poison)>() {
+        for (unit, (hp, poison)) in self.entities.query_mut::<(&mut Hp, &Poison)>() {
             hp.0 = hp.0.saturating_sub(poison.0);
             dead.extend((hp.0 == 0).then_some(unit));
         }
@@ -136,7 +136,7 @@ impl<const SORTED: bool> Simulation for Ecs<SORTED> {
 
     fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError> {
         let mut query = self.entities.query::<(&Id, &Hp, Option<&Poison>)>();
-        let mut units: Vec<_> = query.iter().collect();
+        let mut units: Vec<_> = query.iter().map(|(_, unit)| unit).collect();
         units.sort_by_key(|(id, ..)| **id);
         codec::encode(&(self.next_id, units), out)
     }
