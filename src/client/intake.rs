@@ -9,14 +9,13 @@ use crate::io::Lane;
 use crate::reason::{Fault, Reason};
 use crate::simulation::Simulation;
 use crate::wire::control::{Pace, Standing, ToClient, ToRoom, Welcome};
+use crate::wire::frame::FRAME_OVERHEAD;
 use crate::wire::frames::Frames;
 use crate::wire::transfer::Incoming;
 
 /// No honest room makes this many outputs pile up between two polls.
 const MAX_BACKLOG: usize = 1 << 16;
 const MAX_PROBES: usize = 1024;
-/// What keeping a frame costs beyond its bytes.
-const FRAME_OVERHEAD: usize = 8;
 
 impl<S: Simulation> Client<S> {
     #[inline]

@@ -119,11 +119,11 @@ impl Uplink {
         let size = self.datagrams.size;
         let numbers = pending.unaccepted();
         let commands = numbers.clone().filter_map(|number| pending.get(number));
-        let too_long = |sum: usize, (_, bytes): (Tick, &[u8])| {
+        let add_within_size = |sum: usize, (_, bytes): (Tick, &[u8])| {
             Some(sum + bytes.len() + 2).filter(|&sum| sum <= size)
         };
         if self.run_len(0, round.limits) < self.checksums.len()
-            || commands.clone().try_fold(0, too_long).is_none()
+            || commands.clone().try_fold(0, add_within_size).is_none()
         {
             return false;
         }

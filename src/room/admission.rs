@@ -33,6 +33,7 @@ impl<S: Simulation> Room<S> {
         if let Some(old) = self.seats.find(ticket).and_then(|seat| self.seats[seat].link) {
             self.take_over(id, old)?;
         }
+        // Found afresh: closing a connection that is under diagnosis can cost the seat.
         if let Some(seat) = self.seats.find(ticket) {
             return Ok(Role::Player(seat));
         }

@@ -8,6 +8,7 @@ use crate::ids::{ConnId, Tick};
 use crate::outbox::Outbox;
 use crate::wire::BATCH;
 use crate::wire::datagrams::Datagrams;
+use crate::wire::frame::FRAME_OVERHEAD;
 use crate::wire::frames::{self, Receipt};
 
 /// What every feed draws from.
@@ -152,7 +153,9 @@ impl Feed {
         let span = source.history.position(self.acked).zip(source.history.position(source.newest));
         self.acked >= self.fence
             && count <= source.max_repeats
-            && span.is_some_and(|(from, to)| to.saturating_sub(from) <= size as u64 + 8 * count)
+            && span.is_some_and(|(from, to)| {
+                to.saturating_sub(from) <= size as u64 + FRAME_OVERHEAD as u64 * count
+            })
     }
 
     fn send_reliably(

@@ -5,6 +5,7 @@ use alloc::string::String;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::config::MAX_SPECTATORS;
 use super::link::Role;
 use super::{Phase, Room, RoomError, SeatState};
 use crate::ids::{ConnId, Issuer, Seat, Ticket};
@@ -13,7 +14,6 @@ use crate::simulation::Simulation;
 use crate::wire::control::Pace;
 
 const MAX_KICK_WORDS: usize = 1024;
-const MAX_SPECTATOR_TICKETS: usize = 100_000;
 
 impl<S: Simulation> Room<S> {
     /// Starts the match without those who are missing. A reserved seat can still be taken by its
@@ -122,7 +122,7 @@ impl<S: Simulation> Room<S> {
     pub fn invite_spectator(&mut self, ticket: Ticket) -> Result<(), RoomError> {
         let tickets = &mut self.config.spectator_tickets;
         if !tickets.contains(&ticket) {
-            if self.config.spectators == 0 || tickets.len() >= MAX_SPECTATOR_TICKETS {
+            if self.config.spectators == 0 || tickets.len() >= MAX_SPECTATORS {
                 return Err(RoomError::Full);
             }
             tickets.push(ticket);

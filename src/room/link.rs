@@ -103,6 +103,12 @@ impl Link {
         matches!(self.fitness, Fitness::Fit)
     }
 
+    /// Whether a state is wanted or on its way, in either direction.
+    #[inline]
+    pub(super) fn is_transferring(&self) -> bool {
+        !self.is_fit() || self.upload.is_some()
+    }
+
     /// The download under way, if it is this one.
     pub(super) fn download(&mut self, id: u64) -> Option<&mut Download> {
         match &mut self.fitness {

@@ -24,7 +24,7 @@ impl<S: Simulation> Room<S> {
         self.drop_old_snapshots();
         let mut needed = false;
         for id in self.links.ids() {
-            if self.links.get(id).is_some_and(|link| !link.is_fit() || link.upload.is_some()) {
+            if self.links.get(id).is_some_and(Link::is_transferring) {
                 needed |= self.serve(id);
             }
         }

@@ -203,7 +203,7 @@ impl<S: Simulation> Room<S> {
         };
         let mut source = Source::new(&self.history, newest, &self.config, self.clock.awake());
         // Repeats would starve a transfer on a thin line.
-        if link.is_fit() && link.upload.is_none() {
+        if !link.is_transferring() {
             source.max_repeats =
                 self.schedule.max_repeats().min(self.config.history_frames / 2).into();
         }

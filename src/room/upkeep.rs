@@ -60,8 +60,7 @@ impl<S: Simulation> Room<S> {
             // A transfer fills the line, and would raise everyone's input delay.
             if let (true, Some(seat), Some(acked)) = (fresh_ack, link.seat(), link.feed.acked())
                 && acked > link.behind_until
-                && link.is_fit()
-                && link.upload.is_none()
+                && !link.is_transferring()
             {
                 let rtt = link.given_rtt.unwrap_or_else(|| self.schedule.age(acked, tick, now));
                 link.note_rtt(rtt);

@@ -7,6 +7,9 @@ use crate::ids::{Issuer, Seat};
 use crate::reason::Fault;
 use crate::simulation::SeatChange;
 
+/// What keeping a frame costs beyond its bytes, so that empty frames count too.
+pub(crate) const FRAME_OVERHEAD: usize = 8;
+
 const COMMAND: u64 = 0;
 const SEAT: u64 = 1;
 const DELAY: u64 = 2;

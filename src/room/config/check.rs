@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use super::{RoomConfig, RoomConfigBuilder, ticks};
+use super::{MAX_SPECTATORS, RoomConfig, RoomConfigBuilder, ticks};
 use crate::config_error::{ConfigError, within};
 use crate::room::parts::{DelayPolicy, InputLimits};
 use crate::simulation::Setup;
@@ -13,7 +13,6 @@ use crate::wire::control::{
 
 const MAX_TICKS: u32 = 1_000_000;
 const MAX_BYTES: usize = 1 << 30;
-const MAX_SPECTATORS: usize = 100_000;
 const INSTANT: Duration = Duration::from_millis(1);
 const DAY: Duration = secs(24 * 3600);
 

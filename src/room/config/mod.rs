@@ -14,6 +14,9 @@ use crate::ids::{Tick, Ticket};
 use crate::simulation::Setup;
 use crate::wire::control::Limits;
 
+/// Of places, and of tickets for them.
+pub(super) const MAX_SPECTATORS: usize = 100_000;
+
 /// What a room does with a player whose world has diverged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -2,9 +2,7 @@
 
 use crate::ids::Tick;
 use crate::queue::Queue;
-
-/// What keeping a frame costs beyond its bytes, so that empty frames count too.
-const FRAME_OVERHEAD: usize = 8;
+use crate::wire::frame::FRAME_OVERHEAD;
 
 /// Keeps the latest encoded frames, bounded in number and in bytes. The newest is always kept.
 ///
