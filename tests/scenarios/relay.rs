@@ -277,3 +277,18 @@ fn a_player_who_returns_during_a_tie_gets_frames_and_decides_it() {
         assert!(matches!(desyncs(&game)[..], [(0, 60..)]));
     });
 }
+
+#[test]
+fn no_welcome_or_frame_is_longer_than_the_room_says() {
+    for (setup, padding) in [(1 << 20, 0), (0, 200_000)] {
+        let config = seats(1).setup_data(vec![7; setup]).max_command_bytes(padding + 100);
+        let config = config.build().unwrap();
+        let limit = config.max_room_message();
+        let mut host = Host::of(Room::relay(config)).filled();
+        host.room.submit_any(&(0u32, vec![7u8; padding])).unwrap();
+        host.ticks(1);
+        let longest = host.sent_to(0).map(|bytes| bytes.len()).max().unwrap();
+        assert!((setup + padding..=limit).contains(&longest), "{longest} of {limit}");
+    }
+    assert!(seats(200).build().unwrap().max_room_message() < 4 << 20);
+}
