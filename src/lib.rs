@@ -99,13 +99,13 @@ extern crate alloc;
 extern crate std;
 
 mod client;
-mod clock;
 pub mod codec;
 mod config_error;
 pub mod diff;
+mod format;
 mod ids;
 mod io;
-mod outbox;
+pub mod parts;
 mod queue;
 mod reason;
 pub mod replay;
@@ -114,7 +114,8 @@ mod runner;
 mod simulation;
 #[cfg(feature = "testkit")]
 pub mod testkit;
-mod wire;
+mod time;
+mod transport;
 
 pub use client::{
     Client, ClientConfig, ClientConfigBuilder, ClientEvent, ClientOutput, ClientStats, ClientStatus,
@@ -122,8 +123,8 @@ pub use client::{
 pub use config_error::ConfigError;
 pub use ids::{ConnId, Issuer, Seat, Tick, Ticket};
 pub use io::{Lane, Message, Transmit, Wait};
+pub use parts::{DelayPolicy, Resync};
 pub use reason::{CommandError, Fault, Reason};
-pub use room::parts::{self, DelayPolicy, Resync};
 pub use room::{
     DesyncPolicy, Event, NoWorld, Output, Phase, PlayerStats, RestoreError, Room, RoomConfig,
     RoomConfigBuilder, RoomError, RoomStats, SeatState,

@@ -4,10 +4,10 @@
 use alloc::vec::Vec;
 
 use crate::codec::{self, DecodeError};
+use crate::format::frame::{Entries, Entry};
 use crate::ids::{Issuer, Seat, Tick};
 use crate::reason::{CommandError, Fault};
 use crate::simulation::{Frame, SeatChange, Setup, Simulation, StateError};
-use crate::wire::frame::{Entries, Entry};
 
 pub(crate) struct Runner<S: Simulation> {
     world: S,

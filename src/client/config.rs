@@ -4,8 +4,8 @@ use alloc::string::String;
 use core::time::Duration;
 
 use crate::config_error::{ConfigError, within};
+use crate::format::control::MAX_BUILD_ID;
 use crate::ids::Ticket;
-use crate::wire::control::MAX_BUILD_ID;
 
 /// The checked settings of one player or spectator.
 ///

@@ -4,10 +4,10 @@ use alloc::string::ToString;
 
 use super::session::Session;
 use super::{Client, ClientEvent};
+use crate::format::control::{Held, Hello, PROTOCOL, ToRoom};
 use crate::ids::ConnId;
 use crate::reason::Reason;
 use crate::simulation::{Simulation, StateError};
-use crate::wire::control::{Held, Hello, PROTOCOL, ToRoom};
 
 /// How far a client is from finishing. It only moves down this list.
 #[derive(Debug, PartialEq)]

@@ -4,14 +4,14 @@ use core::time::Duration;
 
 use super::session::Download;
 use super::{Client, ClientEvent, RoomInfo};
+use crate::format::control::{Pace, Standing, ToClient, ToRoom, Welcome};
+use crate::format::frame::FRAME_OVERHEAD;
+use crate::format::frames::Frames;
 use crate::ids::{ConnId, Tick};
 use crate::io::Lane;
 use crate::reason::{Fault, Reason};
 use crate::simulation::Simulation;
-use crate::wire::control::{Pace, Standing, ToClient, ToRoom, Welcome};
-use crate::wire::frame::FRAME_OVERHEAD;
-use crate::wire::frames::Frames;
-use crate::wire::transfer::Incoming;
+use crate::transport::chunks::Incoming;
 
 /// No honest room makes this many outputs pile up between two polls.
 const MAX_BACKLOG: usize = 1 << 16;

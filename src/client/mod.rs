@@ -23,15 +23,15 @@ pub use config::{ClientConfig, ClientConfigBuilder};
 pub use event::{ClientEvent, ClientOutput};
 pub use stats::{ClientStats, ClientStatus};
 
-use crate::clock::{Clock, LONGEST, nanos};
+use crate::format::control::{Limits, Pace, Standing, Timeline};
 use crate::ids::{Seat, Tick};
 use crate::io::{Kind, Message};
-use crate::outbox::{Duty, Outbox};
 use crate::queue::Queue;
 use crate::reason::{CommandError, Reason};
 use crate::runner::Runner;
 use crate::simulation::{Setup, Simulation};
-use crate::wire::control::{Limits, Pace, Standing, Timeline};
+use crate::time::{Clock, LONGEST, nanos};
+use crate::transport::outbox::{Duty, Outbox};
 use connection::Life;
 use dialer::{Dial, Dialer};
 use pending::Pending;

@@ -5,10 +5,10 @@
 
 use core::ops::Range;
 
+use crate::format::control::{COMMAND_OVERHEAD, Standing};
 use crate::ids::Tick;
 use crate::queue::Queue;
 use crate::reason::CommandError;
-use crate::wire::control::{COMMAND_OVERHEAD, Standing};
 
 #[derive(Debug, Default)]
 pub(super) struct Pending {

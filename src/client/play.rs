@@ -7,13 +7,13 @@ use super::connection::Life;
 use super::session::Session;
 use super::uplink::Round;
 use super::{Client, ClientEvent};
-use crate::clock::{LONGEST, MS, Nanos};
+use crate::format::control::{NORMAL_SPEED, ToRoom};
+use crate::format::frame::Entry;
 use crate::ids::Issuer;
 use crate::reason::Reason;
 use crate::simulation::Simulation;
-use crate::wire::control::{NORMAL_SPEED, ToRoom};
-use crate::wire::frame::Entry;
-use crate::wire::transfer::Outgoing;
+use crate::time::{LONGEST, MS, Nanos};
+use crate::transport::chunks::Outgoing;
 
 /// The rest between two bouts of catching up, in which the game can draw.
 const BREATHER: Nanos = MS;
@@ -232,7 +232,7 @@ impl<S: Simulation> Client<S> {
             let id = upload.id;
             while let Some(bytes) = upload.next_chunk(self.clock.awake_time()) {
                 self.outbox.reliable(session.conn, |out| {
-                    crate::wire::put(out, &ToRoom::Chunk { id, bytes })
+                    crate::format::put(out, &ToRoom::Chunk { id, bytes })
                 });
             }
             session.upload.take_if(|upload| upload.is_done());

@@ -4,8 +4,8 @@
 //! lately arrived, which also follows a drifting clock, plus as much as they have lately been late.
 
 use super::ClientConfig;
-use crate::clock::{LONGEST, MS, Nanos, duration, nanos};
 use crate::ids::Tick;
+use crate::time::{LONGEST, MS, Nanos, duration, nanos};
 
 /// The earliest arrival is taken over two windows of this length.
 const WINDOW: Nanos = 1000 * MS;

@@ -4,11 +4,11 @@ use alloc::collections::VecDeque;
 
 use super::ClientEvent;
 use super::uplink::Uplink;
-use crate::clock::Nanos;
+use crate::format::control::{Timeline, ToRoom};
 use crate::ids::{ConnId, Tick};
-use crate::outbox::Outbox;
-use crate::wire::control::{Timeline, ToRoom};
-use crate::wire::transfer::{Incoming, Outgoing};
+use crate::time::Nanos;
+use crate::transport::chunks::{Incoming, Outgoing};
+use crate::transport::outbox::Outbox;
 
 #[derive(Debug, Default)]
 pub(super) struct Session {
@@ -41,7 +41,7 @@ pub(super) struct Download {
 
 impl Session {
     pub(super) fn tell(&self, outbox: &mut Outbox<ClientEvent>, message: &ToRoom<'_>) {
-        outbox.reliable(self.conn, |out| crate::wire::put(out, message));
+        outbox.reliable(self.conn, |out| crate::format::put(out, message));
     }
 
     /// Whether the room is waiting for this world's checksums.

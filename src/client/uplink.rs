@@ -5,13 +5,13 @@ use alloc::vec::Vec;
 
 use super::ClientEvent;
 use super::pending::Pending;
-use crate::clock::{MS, Nanos};
+use crate::format::BATCH;
+use crate::format::control::Limits;
+use crate::format::input::{InputWriter, MAX_CHECKSUMS};
 use crate::ids::{ConnId, Tick};
-use crate::outbox::Outbox;
-use crate::wire::BATCH;
-use crate::wire::control::Limits;
-use crate::wire::datagrams::Datagrams;
-use crate::wire::input::{InputWriter, MAX_CHECKSUMS};
+use crate::time::{MS, Nanos};
+use crate::transport::datagrams::Datagrams;
+use crate::transport::outbox::Outbox;
 
 /// A checksum or a repeat waits no longer than this for an acknowledgement to travel with.
 const LONGEST_HOLD: Nanos = 100 * MS;

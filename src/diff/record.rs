@@ -8,7 +8,7 @@ use serde::ser::{self, Serialize};
 
 use super::show;
 use super::tape::{self, Head, Names, Shape};
-use crate::wire;
+use crate::format;
 
 /// As deep as `codec::decode` goes, so that whatever loads is compared whole.
 const MAX_DEPTH: u32 = 256;
@@ -46,13 +46,13 @@ impl Recorder {
         };
         if let Err(Error(why)) = result {
             self.tape.truncate(start);
-            wire::put(&mut self.tape, &Head::Unread);
+            format::put(&mut self.tape, &Head::Unread);
             self.unread.get_or_insert(why);
         }
     }
 
     fn leaf(&mut self, head: Head<'_>) -> Done {
-        wire::put(&mut self.tape, &head);
+        format::put(&mut self.tape, &head);
         Ok(())
     }
 

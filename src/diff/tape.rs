@@ -9,7 +9,7 @@ use core::iter;
 
 use serde::{Deserialize, Serialize};
 
-use crate::wire;
+use crate::format;
 
 /// What each value on a tape begins with.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -77,7 +77,7 @@ const SIZE: usize = size_of::<usize>();
 
 /// Begins a group, and returns where its children start.
 pub(super) fn open(tape: &mut Vec<u8>, shape: Shape) -> usize {
-    wire::put(tape, &Head::Group(shape));
+    format::put(tape, &Head::Group(shape));
     tape.extend_from_slice(&[0; SIZE]);
     tape.len()
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::record::Recorder;
 use super::tape::{Head, Node, Shape};
-use crate::{codec, wire};
+use crate::{codec, format};
 
 pub(crate) fn same_in_any_order<T: Serialize>(left: &T, right: &T) -> bool {
     let mut recorder = Recorder::default();
@@ -27,6 +27,6 @@ fn digest(node: Node<'_>) -> u64 {
         parts.sort_unstable();
     }
     let mut bytes = Vec::new();
-    wire::put(&mut bytes, &(shape, parts));
+    format::put(&mut bytes, &(shape, parts));
     codec::checksum(&bytes)
 }

@@ -8,10 +8,10 @@ use super::search::Search;
 use super::verifier::Verifier;
 use super::walk::{Item, Position, Walk};
 use super::{Ending, Error, Reader, Source};
+use crate::format::bytes;
 use crate::ids::Tick;
 use crate::runner::Runner;
 use crate::simulation::{Simulation, StateError};
-use crate::wire::bytes;
 
 /// Steps a world through a replay, verifies its checksums, and seeks.
 ///

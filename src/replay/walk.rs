@@ -3,9 +3,9 @@
 use alloc::vec::Vec;
 
 use super::{Ending, Error, Source};
+use crate::format::file::{self, CHECK_LEN, FileError, HEAD_LEN, PREAMBLE_LEN};
+use crate::format::replay::{Batch, Header, Keyframe, MAGIC, Payload, VERSION};
 use crate::ids::Tick;
-use crate::wire::file::{self, CHECK_LEN, FileError, HEAD_LEN, PREAMBLE_LEN};
-use crate::wire::replay::{Batch, Header, Keyframe, MAGIC, Payload, VERSION};
 
 /// What every walk through one file shares.
 pub(super) struct Input<R> {

@@ -4,12 +4,12 @@ use alloc::boxed::Box;
 
 use super::link::{Fitness, Link, Role};
 use super::links::LinkId;
-use super::parts::Resync;
 use super::{DesyncPolicy, Event, Phase, Room, SeatState};
+use crate::format::control::{Held, Hello, Standing, ToClient, Welcome};
 use crate::ids::{Seat, Tick, Ticket};
+use crate::parts::Resync;
 use crate::reason::Reason;
 use crate::simulation::Simulation;
-use crate::wire::control::{Held, Hello, Standing, ToClient, Welcome};
 
 impl<S: Simulation> Room<S> {
     pub(super) fn on_hello(&mut self, id: LinkId, hello: Hello) {

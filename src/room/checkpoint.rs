@@ -12,17 +12,17 @@ use serde::{Deserialize, Serialize};
 
 use super::delays::Delays;
 use super::lineage::Lineage;
-use super::parts::InputBuf;
 use super::seats::{Seats, Tenure};
 use super::snapshots::Snapshot;
 use super::{Phase, RestoreError, Room, RoomConfig, RoomError, SeatState};
+use crate::format::bytes::MAX_TICK;
+use crate::format::control::Pace;
+use crate::format::file::{self, FileError, Magic};
 use crate::ids::{Issuer, Seat, Tick, Ticket};
+use crate::parts::InputBuf;
 use crate::reason::Reason;
 use crate::runner::Runner;
 use crate::simulation::{Setup, Simulation};
-use crate::wire::bytes::MAX_TICK;
-use crate::wire::control::Pace;
-use crate::wire::file::{self, FileError, Magic};
 
 const MAGIC: Magic = *b"LSCHKPNT";
 const VERSION: u16 = 1;
@@ -92,7 +92,7 @@ impl<S: Simulation> Room<S> {
             snapshots: snapshots.map(|s| (s.tick, s.checksum, &s.state[..])).collect(),
         };
         let (mut body, mut out) = (Vec::new(), Vec::new());
-        crate::wire::put(&mut body, &checkpoint);
+        crate::format::put(&mut body, &checkpoint);
         file::write_preamble(&mut out, &MAGIC, VERSION);
         file::write_record(&mut out, BODY, &[&body]);
         Ok(out)
@@ -191,7 +191,7 @@ impl<'a> Checkpoint<'a> {
         }
         let record = file::read_record(&bytes[file::PREAMBLE_LEN..]).map_err(explain)?;
         let whole = record.kind == BODY && file::PREAMBLE_LEN + record.size() == bytes.len();
-        let saved = crate::wire::get::<Self>(record.payload).ok();
+        let saved = crate::format::get::<Self>(record.payload).ok();
         saved.filter(|saved| whole && saved.is_valid()).ok_or(RestoreError::Corrupt)
     }
 

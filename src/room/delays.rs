@@ -4,9 +4,9 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use super::config::RoomConfig;
-use super::parts::AdaptiveN;
+use crate::format::frame::DelayEntry;
 use crate::ids::{Seat, Tick};
-use crate::wire::frame::DelayEntry;
+use crate::parts::AdaptiveN;
 
 #[derive(Debug)]
 pub(super) struct Delays {

@@ -7,9 +7,9 @@ use super::seats::Player;
 use super::snapshots::Snapshot;
 use super::transfers::Upload;
 use super::{Event, Room};
+use crate::format::control::ToClient;
 use crate::ids::{Seat, Tick};
 use crate::simulation::Simulation;
-use crate::wire::control::ToClient;
 
 #[derive(Debug, Default)]
 pub(super) struct Donors {

@@ -4,9 +4,9 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
-use super::parts::Resync;
 use crate::ids::{ConnId, Seat, Tick};
 use crate::io::{Transmit, Wait};
+use crate::parts::Resync;
 use crate::reason::{CommandError, Reason};
 use crate::simulation::StateError;
 

@@ -2,14 +2,14 @@
 
 use super::config::RoomConfig;
 use super::event::Event;
-use super::parts::FrameHistory;
-use crate::clock::Nanos;
+use crate::format::BATCH;
+use crate::format::frame::FRAME_OVERHEAD;
+use crate::format::frames::{self, Receipt};
 use crate::ids::{ConnId, Tick};
-use crate::outbox::Outbox;
-use crate::wire::BATCH;
-use crate::wire::datagrams::Datagrams;
-use crate::wire::frame::FRAME_OVERHEAD;
-use crate::wire::frames::{self, Receipt};
+use crate::parts::FrameHistory;
+use crate::time::Nanos;
+use crate::transport::datagrams::Datagrams;
+use crate::transport::outbox::Outbox;
 
 /// What every feed draws from.
 #[derive(Clone, Copy)]

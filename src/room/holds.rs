@@ -3,9 +3,9 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::parts::Limbo;
-use crate::clock::{Nanos, nanos};
 use crate::ids::Seat;
+use crate::parts::Limbo;
+use crate::time::{Nanos, nanos};
 
 #[derive(Debug)]
 pub(super) struct Holds {

@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 use super::config::MAX_SPECTATORS;
 use super::link::Role;
 use super::{Phase, Room, RoomError, SeatState};
+use crate::format::control::Pace;
 use crate::ids::{ConnId, Issuer, Seat, Ticket};
 use crate::reason::{CommandError, Reason};
 use crate::simulation::Simulation;
-use crate::wire::control::Pace;
 
 const MAX_KICK_WORDS: usize = 1024;
 

@@ -5,13 +5,13 @@ use core::time::Duration;
 use super::link::Role;
 use super::links::LinkId;
 use super::{Event, Phase, Room, RoomError};
+use crate::format::control::{PROTOCOL, ToClient, ToRoom, hello_protocol};
+use crate::format::input::Input;
 use crate::ids::{ConnId, Seat};
 use crate::io::Lane;
+use crate::parts::Arrival;
 use crate::reason::{CommandError, Fault, Reason};
-use crate::room::parts::Arrival;
 use crate::simulation::Simulation;
-use crate::wire::control::{PROTOCOL, ToClient, ToRoom, hello_protocol};
-use crate::wire::input::Input;
 
 /// An honest client checks its commands first, so this many on one connection is no accident.
 const MAX_REFUSALS: u32 = 64;
@@ -48,13 +48,13 @@ impl<S: Simulation> Room<S> {
 
     pub(super) fn on_datagram_size(&mut self, conn: ConnId, size: usize) {
         if let Some(link) = self.links.find(conn).and_then(|id| self.links.get_mut(id)) {
-            link.feed.datagrams.get_or_insert_default().size = size.min(crate::wire::BATCH);
+            link.feed.datagrams.get_or_insert_default().size = size.min(crate::format::BATCH);
         }
     }
 
     pub(super) fn on_rtt(&mut self, conn: ConnId, rtt: Duration) {
         if let Some(link) = self.links.find(conn).and_then(|id| self.links.get_mut(id)) {
-            link.given_rtt = Some(crate::clock::micros(rtt));
+            link.given_rtt = Some(crate::time::micros(rtt));
         }
     }
 

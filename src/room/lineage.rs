@@ -4,8 +4,8 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
+use crate::format::control::{Held, Timeline};
 use crate::ids::Tick;
-use crate::wire::control::{Held, Timeline};
 
 /// A client from further back than this many restores gets a snapshot.
 const MAX_FORKS: usize = 64;

@@ -7,10 +7,10 @@ use super::event::Event;
 use super::feed::Feed;
 use super::stats::PlayerStats;
 use super::transfers::{Case, Download, Upload, Want};
-use crate::clock::Nanos;
+use crate::format::control::ToClient;
 use crate::ids::{ConnId, Seat, Tick, Ticket};
-use crate::outbox::Outbox;
-use crate::wire::control::ToClient;
+use crate::time::Nanos;
+use crate::transport::outbox::Outbox;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -118,7 +118,7 @@ impl Link {
     }
 
     pub(super) fn tell(&mut self, outbox: &mut Outbox<Event>, message: &ToClient<'_>) {
-        let len = outbox.reliable(self.conn, |out| crate::wire::put(out, message));
+        let len = outbox.reliable(self.conn, |out| crate::format::put(out, message));
         self.bytes_sent += len as u64;
     }
 

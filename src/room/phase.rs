@@ -5,9 +5,9 @@ use core::time::Duration;
 use super::link::Role;
 use super::recorder::Recorder;
 use super::{Event, Room, SeatState};
+use crate::format::control::{Pace, ToClient};
 use crate::reason::Reason;
 use crate::simulation::Simulation;
-use crate::wire::control::{Pace, ToClient};
 
 /// How far a match has come. Phases compare in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -3,8 +3,8 @@
 use core::time::Duration;
 
 use super::config::RoomConfig;
+use crate::format::replay::{Header, Writer};
 use crate::ids::Tick;
-use crate::wire::replay::{Header, Writer};
 
 /// The most that a crash can lose. The room looks about four times a second.
 const BATCH_TIME: Duration = Duration::from_millis(700);

@@ -2,9 +2,9 @@
 
 use alloc::vec::Vec;
 
-use crate::clock::Nanos;
+use crate::format::control::{NORMAL_SPEED, Pace};
 use crate::ids::Tick;
-use crate::wire::control::{NORMAL_SPEED, Pace};
+use crate::time::Nanos;
 
 const WHOLE: i64 = 1 << 20;
 

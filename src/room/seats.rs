@@ -210,7 +210,7 @@ impl Tenure {
         let has_holder = self.state.is_taken() || self.state == SeatState::Reserved;
         self.ticket.is_some() == has_holder
             && (!self.leaving || self.state == SeatState::Left)
-            && self.next_command < crate::wire::bytes::MAX_TICK
+            && self.next_command < crate::format::bytes::MAX_TICK
     }
 }
 

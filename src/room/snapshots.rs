@@ -5,8 +5,8 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::parts::FrameHistory;
 use crate::ids::Tick;
+use crate::parts::FrameHistory;
 
 /// A snapshot is shared for this long, and no other is taken on a client's account meanwhile.
 const SHARED_FOR: Duration = Duration::from_secs(1);

@@ -10,10 +10,10 @@ use super::links::LinkId;
 use super::snapshots::Snapshot;
 use super::transfers::{Download, Progress, Upload, Want};
 use super::{Event, Phase, Room};
+use crate::format::control::ToClient;
 use crate::reason::Reason;
 use crate::simulation::Simulation;
-use crate::wire::control::ToClient;
-use crate::wire::transfer::Outgoing;
+use crate::transport::chunks::Outgoing;
 
 /// A relay room with more seats than this tries every donor.
 const MAX_REJECTIONS: u16 = 5;
@@ -110,7 +110,7 @@ impl<S: Simulation> Room<S> {
     /// How long it can take a keyframe to be made and to grow old enough for spectators.
     fn keyframe_wait(&self) -> Duration {
         let ticks = self.config.spectator_delay + self.config.ticks(self.config.keyframe_interval);
-        crate::clock::duration(self.schedule.interval()) * ticks as u32
+        crate::time::duration(self.schedule.interval()) * ticks as u32
     }
 
     fn strand(&mut self, id: LinkId) {
@@ -161,7 +161,7 @@ impl<S: Simulation> Room<S> {
         };
         let id = download.chunks.id;
         while let Some(bytes) = download.chunks.next_chunk(self.clock.awake_time()) {
-            let write = |out: &mut Vec<u8>| crate::wire::put(out, &ToClient::Chunk { id, bytes });
+            let write = |out: &mut Vec<u8>| crate::format::put(out, &ToClient::Chunk { id, bytes });
             link.bytes_sent += self.outbox.reliable(link.conn, write) as u64;
         }
     }

@@ -6,13 +6,13 @@ use super::feed::{FellBehind, Source};
 use super::link::Role;
 use super::links::LinkId;
 use super::{Event, Phase, Room};
-use crate::clock::{Nanos, duration, nanos};
+use crate::format::frame::Entry;
+use crate::format::frames::{self, Receipt};
 use crate::ids::{Issuer, Tick};
 use crate::io::Lane;
 use crate::reason::Reason;
 use crate::simulation::Simulation;
-use crate::wire::frame::Entry;
-use crate::wire::frames::{self, Receipt};
+use crate::time::{Nanos, duration, nanos};
 
 impl<S: Simulation> Room<S> {
     #[inline]

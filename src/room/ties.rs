@@ -5,9 +5,9 @@
 use alloc::vec::Vec;
 
 use super::{Event, Phase, Room, RoomError};
+use crate::format::control::ToClient;
 use crate::ids::{Seat, Tick};
 use crate::simulation::Simulation;
-use crate::wire::control::ToClient;
 
 /// Makes one event of a tie, however many ticks it lasts.
 #[derive(Debug, Default)]

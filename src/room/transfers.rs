@@ -8,7 +8,7 @@ use super::config::{DesyncPolicy, RoomConfig};
 use super::snapshots::Snapshot;
 use crate::ids::Tick;
 use crate::reason::Fault;
-use crate::wire::transfer::{Incoming, Outgoing};
+use crate::transport::chunks::{Incoming, Outgoing};
 
 /// A client waits for a snapshot.
 #[derive(Clone, Copy, Debug, Default)]

@@ -5,11 +5,11 @@ use core::time::Duration;
 use super::link::{Fitness, Role};
 use super::links::LinkId;
 use super::{Event, Phase, Room, RoomConfig, SeatState};
-use crate::clock::{MS, Nanos, duration, nanos};
+use crate::format::control::ToClient;
 use crate::ids::Tick;
 use crate::reason::Reason;
 use crate::simulation::Simulation;
-use crate::wire::control::ToClient;
+use crate::time::{MS, Nanos, duration, nanos};
 
 /// Going through every connection takes time, so it is done only this often.
 const ROUND: Nanos = 250 * MS;

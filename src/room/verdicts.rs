@@ -4,13 +4,13 @@ use alloc::boxed::Box;
 
 use super::link::Fitness;
 use super::links::LinkId;
-use super::parts::Finding;
 use super::transfers::Case;
 use super::{DesyncPolicy, Event, Phase, Room};
+use crate::format::control::ToClient;
 use crate::ids::{Seat, Tick};
+use crate::parts::Finding;
 use crate::reason::Reason;
 use crate::simulation::Simulation;
-use crate::wire::control::ToClient;
 
 impl<S: Simulation> Room<S> {
     #[inline(always)]

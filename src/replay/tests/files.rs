@@ -3,8 +3,8 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::wire::bytes::MAX_TICK;
-use crate::wire::file::{self, HEAD_LEN, PREAMBLE_LEN};
+use crate::format::bytes::MAX_TICK;
+use crate::format::file::{self, HEAD_LEN, PREAMBLE_LEN};
 
 fn record(kind: u8, payload: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::new();

@@ -8,8 +8,8 @@ use alloc::vec::Vec;
 use core::cell::Cell;
 
 use super::*;
-use crate::wire::frame::Entry;
-use crate::wire::replay::{self as wire, Writer};
+use crate::format::frame::Entry;
+use crate::format::replay::{self as wire, Writer};
 use crate::{Frame, Issuer, Setup, Simulation, StateError, Tick, codec};
 
 const BUILD: &str = "test 1";

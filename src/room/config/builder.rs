@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use super::DesyncPolicy;
 use crate::ids::Ticket;
-use crate::room::parts::DelayPolicy;
+use crate::parts::DelayPolicy;
 
 /// Declares the builder with one optional field, and one method that sets it, for each setting.
 macro_rules! settings {

@@ -4,12 +4,12 @@ use core::time::Duration;
 
 use super::{MAX_SPECTATORS, RoomConfig, RoomConfigBuilder, ticks};
 use crate::config_error::{ConfigError, within};
-use crate::room::parts::{DelayPolicy, InputLimits};
-use crate::simulation::Setup;
-use crate::wire::control::{
+use crate::format::control::{
     COMMAND_OVERHEAD, Limits, MAX_BUILD_ID, MAX_COMMAND_DEPTH, MAX_SEATS, MAX_SNAPSHOT,
     MAX_TICK_RATE,
 };
+use crate::parts::{DelayPolicy, InputLimits};
+use crate::simulation::Setup;
 
 const MAX_TICKS: u32 = 1_000_000;
 const MAX_BYTES: usize = 1 << 30;
@@ -145,7 +145,7 @@ impl RoomConfigBuilder {
             snapshot_bytes: checked!(self.max_snapshot_bytes or default.snapshot_bytes as usize, 1..=MAX_SNAPSHOT)
                 as u32,
             checksum_interval: checked!(self.checksum_interval or 1, 1..=MAX_TICKS),
-            silence_ms: checked!(self.silence_timeout or crate::clock::duration(default.silence()), secs(1)..=DAY)
+            silence_ms: checked!(self.silence_timeout or crate::time::duration(default.silence()), secs(1)..=DAY)
                 .as_millis() as u32,
         })
     }

@@ -9,10 +9,10 @@ use core::time::Duration;
 
 pub use builder::RoomConfigBuilder;
 
-use super::parts::{DelayPolicy, FrameHistory, InputLimits};
+use crate::format::control::Limits;
 use crate::ids::{Tick, Ticket};
+use crate::parts::{DelayPolicy, FrameHistory, InputLimits};
 use crate::simulation::Setup;
-use crate::wire::control::Limits;
 
 /// Of places, and of tickets for them.
 pub(super) const MAX_SPECTATORS: usize = 100_000;
@@ -119,7 +119,7 @@ impl RoomConfig {
     pub fn max_client_message(&self) -> usize {
         // A client that has not been welcomed yet takes commands by the default limit.
         let command = self.limits.command_bytes.max(Limits::DEFAULT.command_bytes);
-        crate::wire::BATCH + command as usize + 64
+        crate::format::BATCH + command as usize + 64
     }
 
     /// The room sends no longer message. With the default limits it is under 4 MiB for up to 200
@@ -133,7 +133,7 @@ impl RoomConfig {
             .saturating_mul(2)
             .saturating_add(self.inputs.command_bytes + 64);
         let frame = issuer.saturating_mul(usize::from(self.setup.seats) + 1);
-        frame.max(self.setup.data.len()).saturating_add(crate::wire::BATCH)
+        frame.max(self.setup.data.len()).saturating_add(crate::format::BATCH)
     }
 
     /// A history that is long enough for the spectators too.
@@ -143,7 +143,7 @@ impl RoomConfig {
     }
 
     pub(crate) fn silence(&self) -> Duration {
-        crate::clock::duration(self.limits.silence())
+        crate::time::duration(self.limits.silence())
     }
 
     /// How many ticks cover `time`, rounded up.

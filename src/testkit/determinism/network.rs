@@ -9,9 +9,9 @@ use super::failure::{Causes, Checked, Failure};
 use super::referee::Referee;
 use super::script::{Event as Scripted, Script};
 use super::subject::Subject;
+use crate::format::control::{MAX_SEATS, MAX_SNAPSHOT, MAX_SPEED, MIN_SPEED, NORMAL_SPEED};
 use crate::simulation::SeatChange::{Disconnected, Joined, Left};
 use crate::testkit::{Link, Match, Rng};
-use crate::wire::control::{MAX_SEATS, MAX_SNAPSHOT, MAX_SPEED, MIN_SPEED, NORMAL_SPEED};
 use crate::{
     ClientConfig, ClientEvent, ConfigError, DesyncPolicy, Event, Issuer, RoomConfig, Seat, Setup,
     Simulation, Tick, Ticket,

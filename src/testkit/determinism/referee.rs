@@ -13,9 +13,9 @@ use super::failure::{Checked, Failure};
 use super::network::CAUSES;
 use super::subject::{COMMAND_DEPTH, Subject};
 use crate::codec;
+use crate::format::frame::Entry;
 use crate::runner::Runner;
 use crate::simulation::{Frame, Setup, Simulation, StateError};
-use crate::wire::frame::Entry;
 
 pub(super) struct Referee<'a, S: Simulation> {
     subject: &'a Subject<'a, S>,

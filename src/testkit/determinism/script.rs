@@ -10,9 +10,9 @@ use core::fmt;
 use super::failure::Failure;
 use super::roster::Roster;
 use crate::codec;
+use crate::format::frame::Entry;
 use crate::ids::{Issuer, Seat, Tick};
 use crate::simulation::{SeatChange, Setup};
-use crate::wire::frame::Entry;
 
 pub(super) struct Script<C> {
     pub(super) setup: Setup,

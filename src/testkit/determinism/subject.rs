@@ -10,10 +10,10 @@ use std::panic::catch_unwind;
 
 use super::failure::{Causes, Checked, Failure};
 use crate::diff::Diff;
+use crate::format::control::Limits;
 use crate::ids::Tick;
 use crate::runner::Runner;
 use crate::simulation::{Setup, Simulation, StateError};
-use crate::wire::control::Limits;
 
 /// What a room allows by default.
 pub(super) const COMMAND_DEPTH: u32 = Limits::DEFAULT.command_depth;

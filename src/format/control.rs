@@ -6,10 +6,10 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 use super::bytes::{MAX_TICK, Reader};
-use crate::clock::{MS, Nanos};
 use crate::ids::{Seat, Tick, Ticket};
 use crate::reason::{CommandError, Fault, Reason};
 use crate::simulation::Setup;
+use crate::time::{MS, Nanos};
 
 /// In every version, a hello starts with 0 and its version, and a refusal of the version is
 /// `Close(ProtocolMismatch)`. All else may change with this number.

@@ -2,13 +2,11 @@
 
 pub(crate) mod bytes;
 pub(crate) mod control;
-pub(crate) mod datagrams;
 pub(crate) mod file;
 pub(crate) mod frame;
 pub(crate) mod frames;
 pub(crate) mod input;
 pub(crate) mod replay;
-pub(crate) mod transfer;
 
 use alloc::vec::Vec;
 

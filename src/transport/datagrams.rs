@@ -3,7 +3,7 @@
 //! Each end tells the other whether it has heard a datagram lately. While the answer is yes, data
 //! travels by datagram. Otherwise it takes the reliable lane, and empty datagrams probe the path.
 
-use crate::clock::{MS, Nanos};
+use crate::time::{MS, Nanos};
 
 #[derive(Debug, Default)]
 pub(crate) struct Datagrams {

@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 use core::ops::RangeInclusive;
 use core::time::Duration;
 
+use crate::format::control::NORMAL_SPEED;
 use crate::ids::{Seat, Tick};
-use crate::wire::control::NORMAL_SPEED;
 
 const PLAIN_SAMPLES: usize = 3;
 /// A second's worth, with a sample a tick, but no more than this.
@@ -136,7 +136,7 @@ impl AdaptiveN {
     /// Takes one round-trip time. The policies expect about one a tick from each player.
     #[inline]
     pub fn sample(&mut self, seat: Seat, rtt: Duration) {
-        self.sample_micros(seat, crate::clock::micros(rtt));
+        self.sample_micros(seat, crate::time::micros(rtt));
     }
 
     #[inline]

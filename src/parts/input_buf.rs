@@ -2,10 +2,10 @@
 
 use alloc::vec::Vec;
 
+use crate::format::control::{COMMAND_OVERHEAD, Limits};
 use crate::ids::{Issuer, Seat, Tick};
 use crate::queue::Queue;
 use crate::reason::CommandError;
-use crate::wire::control::{COMMAND_OVERHEAD, Limits};
 
 /// What an [`InputBuf`] allows each issuer. A command counts as its bytes plus 4.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

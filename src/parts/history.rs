@@ -1,8 +1,8 @@
 //! The latest frames, for those who missed them.
 
+use crate::format::frame::FRAME_OVERHEAD;
 use crate::ids::Tick;
 use crate::queue::Queue;
-use crate::wire::frame::FRAME_OVERHEAD;
 
 /// Keeps the latest encoded frames, bounded in number and in bytes. The newest is always kept.
 ///
