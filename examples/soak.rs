@@ -2,9 +2,6 @@
 //!
 //! `cargo run --release --all-features --example soak -- --from 0 --seeds 100000`
 
-#[path = "../tests/simulation/sim/mod.rs"]
-mod sim;
-
 use std::ops::Range;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -41,7 +38,7 @@ fn main() -> ExitCode {
     let (start, total) = (Instant::now(), seeds.end - seeds.start);
     let mut next_report = Duration::from_secs(2);
     for (done, seed) in seeds.enumerate() {
-        if let Err(failure) = sim::check(seed) {
+        if let Err(failure) = fault_sim::check(seed) {
             eprintln!("{failure}");
             return ExitCode::FAILURE;
         }

@@ -4,9 +4,6 @@
 //! If a layout changed, and not just what is sent when, its version must rise too: see
 //! `docs/formats.md`.
 
-#[path = "golden/portable.rs"]
-mod portable;
-
 use std::path::Path;
 
 use lockstep_room::{CommandError, Fault, Reason, SeatState, codec};
@@ -16,22 +13,22 @@ use serde::Serialize;
 fn the_scripted_match_gives_the_golden_bytes() {
     if std::env::var_os("UPDATE_GOLDEN").is_some_and(|value| value == "1") {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden");
-        for file in portable::files().unwrap() {
+        for file in golden::files().unwrap() {
             std::fs::write(folder.join(file.name), file.made).unwrap();
         }
-    } else if let Err(error) = portable::check() {
+    } else if let Err(error) = golden::check() {
         panic!("{error}\nIf this is meant: UPDATE_GOLDEN=1 cargo test --test formats");
     }
 }
 
 #[test]
 fn a_version_1_replay_still_plays() {
-    portable::version_1_replay().unwrap();
+    golden::version_1_replay().unwrap();
 }
 
 #[test]
 fn a_version_1_checkpoint_still_plays_on() {
-    portable::version_1_checkpoint().unwrap();
+    golden::version_1_checkpoint().unwrap();
 }
 
 /// The script shows only a few of these, and moving one would change the meaning of the rest.

@@ -1,10 +1,8 @@
 //! What the targets in `fuzz/` have found.
 
-mod common;
-
-use common::*;
 use lockstep_room::testkit::{Link, Match};
 use lockstep_room::{ClientEvent, ClientStatus, Reason};
+use test_common::*;
 
 #[test]
 fn a_restored_room_offers_no_snapshot_over_its_limit() {

@@ -1,14 +1,12 @@
 //! Bad networks and slow machines: the datagram lane, the playout and the input delay.
 
-mod common;
-
 use std::time::Duration;
 
-use common::*;
 use lockstep_room::testkit::{Link, Match, Trace};
 use lockstep_room::{
     ClientConfigBuilder, ClientStatus, DelayPolicy, Event, Message, Reason, RoomConfigBuilder, Seat,
 };
+use test_common::*;
 
 const TICK: Duration = Duration::from_nanos(33_333_334);
 

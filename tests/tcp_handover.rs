@@ -3,16 +3,6 @@
 //! The test starts its own program twice as the servers, and plays the bots on threads. Each step
 //! waits for the one before it and never for a time, so a busy machine only makes it slower.
 
-#[path = "../examples/skirmish/bot.rs"]
-mod bot;
-#[path = "../examples/skirmish/drive.rs"]
-mod drive;
-#[allow(dead_code)]
-#[path = "../examples/skirmish/game.rs"]
-mod game;
-#[path = "../examples/skirmish/tcp.rs"]
-mod tcp;
-
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener};
@@ -22,13 +12,14 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use bot::Bot;
-use game::{Order, World};
 use lockstep_room::{
     Client, ClientConfig, ClientEvent, ClientStatus, Event, Frame, Reason, Room, RoomConfig, Seat,
     Setup, Simulation, StateError, Ticket, codec, diff, replay,
 };
 use serde::{Deserialize, Serialize};
+use skirmish::bot::Bot;
+use skirmish::drive;
+use skirmish::game::{Order, World};
 
 const TEST: &str = "a_live_match_moves_to_another_process_and_every_command_runs_once";
 /// Tell a process that it is a server, and where the checkpoint and the replay are.

@@ -1,8 +1,6 @@
 //! Criterion benchmarks. `cargo bench -- tick/room` measures some, and `cargo test --benches` runs
 //! each once, at a small size.
 
-#[path = "../driver/mod.rs"]
-mod driver;
 mod parts;
 mod state;
 mod tick;

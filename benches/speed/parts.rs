@@ -3,11 +3,10 @@
 use std::hint::black_box;
 use std::time::Duration;
 
+use bench_driver::world::command;
 use criterion::{Bencher, Criterion};
 use lockstep_room::parts::{AdaptiveN, FrameHistory, HashAgg, InputBuf, InputLimits, Limbo};
 use lockstep_room::{DelayPolicy, Resync, Seat};
-
-use crate::driver::world::command;
 
 const PLAYERS: u16 = 8;
 const FRAME: [u8; 80] = [7; 80];

@@ -3,14 +3,14 @@
 use std::cell::LazyCell;
 use std::hint::black_box;
 
+use bench_driver::table::{Table, config};
+use bench_driver::world::{Command, Tally};
+use bench_driver::{Load, TICKS_PER_MINUTE};
 use criterion::{BatchSize, Criterion, Throughput};
 use lockstep_room::replay::{Ending, Player, Reader};
 use lockstep_room::{Frame, Lane, RoomConfig, Seat, Simulation, StateError, codec};
 use serde::{Deserialize, Serialize};
 
-use crate::driver::table::{Table, config};
-use crate::driver::world::{Command, Tally};
-use crate::driver::{Load, TICKS_PER_MINUTE};
 use crate::size;
 
 const UNITS: u32 = 1000;

@@ -4,12 +4,12 @@ use std::cell::LazyCell;
 use std::hint::black_box;
 use std::time::Duration;
 
+use bench_driver::table::{Table, config};
+use bench_driver::tape::{Fleet, STAGGER, Tape};
+use bench_driver::{Load, WARM_UP};
 use criterion::{Bencher, Criterion, SamplingMode, Throughput};
 use lockstep_room::{Lane, Output};
 
-use crate::driver::table::{Table, config};
-use crate::driver::tape::{Fleet, STAGGER, Tape};
-use crate::driver::{Load, WARM_UP};
 use crate::{size, timed};
 
 /// A room is in full swing by then, though its buffers still grow.

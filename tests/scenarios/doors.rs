@@ -3,8 +3,7 @@
 use lockstep_room::{
     Client, ClientConfig, ClientOutput, Event, Message, NoWorld, Output, Reason, Room, Ticket,
 };
-
-use crate::common::{Log, ms, seats};
+use test_common::{Log, ms, seats};
 
 /// Whether a client with an unknown ticket is refused for that.
 fn refuses_strangers(mut room: Room<NoWorld>, spectator: bool) -> bool {

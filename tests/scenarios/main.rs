@@ -1,7 +1,5 @@
 //! Whole matches in virtual time: what goes wrong in lockstep games, and what must happen then.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod raw;
 mod support;
 

@@ -2,8 +2,7 @@
 
 use lockstep_room::ClientEvent;
 use lockstep_room::testkit::Link;
-
-use crate::common::{empty, seats, secs, started};
+use test_common::{empty, seats, secs, started};
 
 #[test]
 fn step_events_show_every_tick_even_in_a_catch_up() {

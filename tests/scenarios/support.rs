@@ -5,7 +5,7 @@ use std::ops::Range;
 pub use lockstep_room::testkit::{Link, Match};
 pub use lockstep_room::*;
 
-pub use crate::common::*;
+pub use test_common::*;
 
 /// Asserts how many events match a pattern, and shows them all if not.
 macro_rules! assert_count {

@@ -3,8 +3,7 @@
 use lockstep_room::replay::{Player, Reader};
 use lockstep_room::testkit::Link;
 use lockstep_room::{Event, RoomConfigBuilder, RoomError, Seat};
-
-use crate::common::{Game, Log, desyncs, seats, secs, started};
+use test_common::{Game, Log, desyncs, seats, secs, started};
 
 fn count(game: &Game, is: fn(&Event) -> bool) -> usize {
     game.events().iter().filter(|event| is(event)).count()

@@ -2,13 +2,12 @@
 
 use std::time::Instant;
 
+use bench_driver::table::Table;
+use bench_driver::tape::{Fleet, STAGGER, Tape};
+use bench_driver::{Load, TICKS_PER_MINUTE, WARM_UP};
 use lockstep_room::Lane;
 use serde::Serialize;
 
-use crate::driver::table::Table;
-use crate::driver::tape::{Fleet, STAGGER, Tape};
-use crate::driver::{Load, TICKS_PER_MINUTE, WARM_UP};
-use crate::heap;
 use crate::mesh::Mesh;
 
 /// Each time is the median of all batches. The contestants take turns, so that a slow spell of the
@@ -90,8 +89,8 @@ pub fn compare(players: u16) -> Comparison {
         allocs_per_tick: busy.allocations,
         bytes_down: busy.down,
         bytes_up: busy.up,
-        room_heap_bytes: heap::room_bytes(players, Lane::Reliable, 10),
-        room_heap_bytes_10h: heap::room_bytes(players, Lane::Reliable, 10 * 60),
+        room_heap_bytes: bench_heap::room_bytes(players, Lane::Reliable, 10),
+        room_heap_bytes_10h: bench_heap::room_bytes(players, Lane::Reliable, 10 * 60),
         idle_bytes_down: idle.down,
         idle_bytes_up: idle.up,
         datagram_ns: median(&mut datagram.match_times),
@@ -99,7 +98,7 @@ pub fn compare(players: u16) -> Comparison {
         datagram_allocs_per_tick: busy_datagram.allocations,
         datagram_bytes_down: busy_datagram.down,
         datagram_bytes_up: busy_datagram.up,
-        datagram_room_heap_bytes: heap::room_bytes(players, Lane::Datagram, 10),
+        datagram_room_heap_bytes: bench_heap::room_bytes(players, Lane::Datagram, 10),
         datagram_idle_bytes_down: idle_datagram.down,
         datagram_idle_bytes_up: idle_datagram.up,
         ggrs_allocs_per_tick: ggrs_allocations as f64 / TURN_TICKS as f64,
@@ -168,7 +167,7 @@ impl Counts {
         let mut table = Table::warm(players, lane, load);
         // Later ticks have longer numbers, so these are taken well into the match.
         table.run(10 * TICKS_PER_MINUTE);
-        let allocations = heap::allocations(&mut table, TURN_TICKS);
+        let allocations = bench_heap::allocations(&mut table, TURN_TICKS);
         Self {
             allocations: allocations as f64 / TURN_TICKS as f64,
             down: per_player_tick(table.traffic.down, players),

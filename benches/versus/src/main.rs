@@ -1,10 +1,6 @@
 //! Measures lockstep-room beside ggrs, in one run.
 
-#[path = "../../driver/mod.rs"]
-mod driver;
 mod figures;
-#[path = "../../driver/heap.rs"]
-mod heap;
 mod mesh;
 mod profile;
 

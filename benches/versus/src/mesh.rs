@@ -3,13 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use bench_driver::WARM_UP;
+use bench_driver::world::{Tally, command};
 use ggrs::{
     Config, GgrsRequest, InputStatus, Message, NonBlockingSocket, P2PSession, PlayerType,
     PredictRepeatLast, SessionBuilder, SessionState,
 };
-
-use crate::driver::WARM_UP;
-use crate::driver::world::{Tally, command};
 
 const INPUT_DELAY: usize = 3;
 const KEPT: usize = 2 * (INPUT_DELAY + 1);

@@ -1,10 +1,9 @@
 //! Busy ticks of an 8-player match, in functions that a profiler can single out by name.
 
+use bench_driver::table::Table;
+use bench_driver::tape::{Playback, Tape};
+use bench_driver::{Load, WARM_UP};
 use lockstep_room::Lane;
-
-use crate::driver::table::Table;
-use crate::driver::tape::{Playback, Tape};
-use crate::driver::{Load, WARM_UP};
 
 const PLAYERS: u16 = 8;
 

@@ -11,9 +11,9 @@ use lockstep_room::{
     Client, ClientConfig, ClientStatus, Reason, Room, RoomConfig, Tick, Ticket, codec,
 };
 use quinn::Endpoint;
+use skirmish::bot::Bot;
+use skirmish::game::{BUILD_ID, World};
 
-use crate::bot::Bot;
-use crate::game::{BUILD_ID, World};
 use crate::link::{Address, Link};
 use crate::pipes::Received;
 use crate::player;

@@ -9,13 +9,7 @@
 //! | `link.rs` | certificates, and opening a connection |
 //! | `demo.rs` | the bots and the checks: the part that your game replaces |
 
-#[path = "../../skirmish/bot.rs"]
-mod bot;
 mod demo;
-// Some of it serves only the other examples.
-#[allow(dead_code)]
-#[path = "../../skirmish/game.rs"]
-mod game;
 mod link;
 mod pipes;
 mod player;

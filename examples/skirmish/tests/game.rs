@@ -1,7 +1,10 @@
-use lockstep_room::{Frame, Issuer, Seat, SeatChange, Setup, Simulation, diff};
+//! The game's rules, and its bot.
 
-use crate::bot::Bot;
-use crate::game::{Order, Point, World};
+use lockstep_room::testkit::Determinism;
+use lockstep_room::{Frame, Issuer, Seat, SeatChange, Setup, Simulation, diff};
+use proptest::prelude::*;
+use skirmish::bot::Bot;
+use skirmish::game::{Order, Point, World};
 
 /// A world at tick 1, with every seat taken.
 fn started(seats: u16) -> World {
@@ -12,12 +15,8 @@ fn started(seats: u16) -> World {
     world
 }
 
-#[cfg(feature = "testkit")]
 #[test]
 fn the_game_is_deterministic_under_any_orders() {
-    use lockstep_room::testkit::Determinism;
-    use proptest::prelude::*;
-
     let ids = prop::collection::vec(prop_oneof![9 => 0..60u32, 1 => any::<u32>()], 0..40);
     // Most go to the middle, so that the armies meet.
     let place = || prop_oneof![9 => 30_000..34_000u16, 1 => any::<u16>()];

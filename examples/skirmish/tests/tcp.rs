@@ -1,11 +1,12 @@
+//! The framing and the limits of the TCP transport, on loopback.
+
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
 use lockstep_room::{Client, ClientConfig, ClientOutput, Message, Ticket};
-
-use crate::game::World;
-use crate::tcp::{MAX_UNSENT, Tcp};
+use skirmish::game::World;
+use skirmish::tcp::{MAX_UNSENT, Tcp};
 
 /// A listening end that takes up to 100 bytes, and the other end of its connection 1.
 fn pair() -> (Tcp, TcpStream) {

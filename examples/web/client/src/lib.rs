@@ -3,9 +3,6 @@
 //! Numbers cross as arguments. Anything longer goes through one buffer: the page [`reserve`]s and
 //! fills it before a call, and finds the answer in it afterwards, as JSON.
 
-#[path = "../../../skirmish/game.rs"]
-#[allow(dead_code, reason = "other examples use more of the game")]
-mod game;
 mod report;
 mod scene;
 
@@ -15,6 +12,7 @@ use std::time::Duration;
 
 use lockstep_room::{Client, ClientConfig, Message, Ticket};
 use serde_json::{Value, json};
+use skirmish::game::BUILD_ID;
 
 use scene::Scene;
 
@@ -61,7 +59,7 @@ pub extern "C" fn reserve(len: usize) -> *mut u8 {
 pub extern "C" fn start() -> usize {
     exchange(|secret| {
         let ticket = Ticket::new(secret.try_into().map_err(|_| "a ticket is 16 bytes")?);
-        let config = ClientConfig::builder(ticket).build_id(game::BUILD_ID).build()?;
+        let config = ClientConfig::builder(ticket).build_id(BUILD_ID).build()?;
         CLIENT.set(Some(Client::new(config, Scene::default())));
         Ok(Value::Null)
     })

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use lockstep_room::{Client, ClientEvent, ClientOutput, ClientStatus, Reason};
 use serde_json::{Value, json};
+use skirmish::game::{FIELD, HILL_RADIUS, MAX_HP};
 
-use crate::game::{FIELD, HILL_RADIUS, MAX_HP};
 use crate::scene::Scene;
 
 /// Polls the client for its next duty.

@@ -3,8 +3,7 @@
 use std::cell::Cell;
 
 use lockstep_room::{Frame, Setup, Simulation, StateError};
-
-use crate::game::{METRE, Order, Rng, Unit, World};
+use skirmish::game::{METRE, Order, Rng, Unit, World};
 
 /// Only `world` is saved, so only it is checksummed.
 #[derive(Default)]

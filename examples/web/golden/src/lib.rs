@@ -1,8 +1,5 @@
 //! Exports the golden comparisons, for `tests/golden.test.js` to run on a 32-bit target.
 
-#[path = "../../../../tests/golden/portable.rs"]
-mod portable;
-
 use std::sync::OnceLock;
 
 /// What went wrong. A panic leaves its message here too, since the module has nowhere to print.
@@ -12,7 +9,7 @@ static FAILURE: OnceLock<String> = OnceLock::new();
 #[unsafe(no_mangle)]
 pub extern "C" fn check() -> bool {
     std::panic::set_hook(Box::new(|panic| _ = FAILURE.set(panic.to_string())));
-    portable::check().map_err(|failure| FAILURE.set(failure)).is_ok()
+    golden::check().map_err(|failure| FAILURE.set(failure)).is_ok()
 }
 
 /// Where the failure's UTF-8 text starts.

@@ -6,9 +6,9 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use lockstep_room::{ConnId, Event, Message, Output, Room, RoomConfig, Tick, Ticket};
+use skirmish::game::{BUILD_ID, World};
 
 use crate::door::Input;
-use crate::game::{BUILD_ID, World};
 
 /// Ten minutes' worth.
 const CHECKSUMS_KEPT: usize = 18_000;

@@ -1,11 +1,6 @@
 //! Builds the skirmish client for a browser, serves it on loopback, and hosts its matches.
 
-#[path = "../../../skirmish/bot.rs"]
-mod bot;
 mod door;
-#[path = "../../../skirmish/game.rs"]
-#[allow(dead_code, reason = "other examples use more of the game")]
-mod game;
 mod host;
 mod http;
 mod opponent;
@@ -19,8 +14,9 @@ use std::sync::{Arc, mpsc};
 use std::{env, thread};
 
 use lockstep_room::{ClientConfig, Ticket};
+use skirmish::bot::Bot;
+use skirmish::game::BUILD_ID;
 
-use bot::Bot;
 use door::Door;
 use host::Match;
 use http::Site;
@@ -75,7 +71,7 @@ fn spawn_bot(door: Door) -> Result<Ticket, Box<dyn Error>> {
     let mut secret = [0; 16];
     getrandom::fill(&mut secret)?;
     let ticket = Ticket::new(secret);
-    let config = ClientConfig::builder(ticket).build_id(game::BUILD_ID).build()?;
+    let config = ClientConfig::builder(ticket).build_id(BUILD_ID).build()?;
     let mut bot = Bot::new(getrandom::u64()?);
     thread::spawn(move || {
         loop {

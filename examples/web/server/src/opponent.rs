@@ -4,10 +4,10 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::time::Instant;
 
 use lockstep_room::{Client, ClientConfig, ClientOutput, Message};
+use skirmish::bot::Bot;
+use skirmish::game::World;
 
-use crate::bot::Bot;
 use crate::door::Door;
-use crate::game::World;
 
 /// Plays for as long as one connection lasts, which is to the end of a match.
 pub fn play(config: ClientConfig, bot: &mut Bot, door: &Door) {

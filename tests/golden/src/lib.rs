@@ -1,0 +1,120 @@
+//! Plays a scripted match, and compares all its bytes with the golden files.
+//!
+//! It does no IO, so [`check`] runs on any target.
+
+mod kinds;
+mod rig;
+mod script;
+mod v1;
+mod world;
+
+use std::fmt::Write;
+
+use lockstep_room::replay::{Ending, Player, Reader};
+use lockstep_room::{Room, Tick, codec};
+
+use kinds::Kind;
+use world::World;
+
+pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+/// A golden file, and what this build makes of it.
+pub struct File {
+    pub name: &'static str,
+    pub golden: &'static [u8],
+    pub made: Vec<u8>,
+}
+
+macro_rules! golden {
+    ($name:literal, $made:expr) => {
+        File { name: $name, golden: include_bytes!(concat!("../", $name)), made: $made.into() }
+    };
+}
+
+/// Runs every check, and describes the first that fails.
+pub fn check() -> Result<(), String> {
+    let all = || {
+        files()?.iter().try_for_each(File::compare)?;
+        version_1_replay()?;
+        version_1_checkpoint()
+    };
+    all().map_err(|error| error.to_string())
+}
+
+pub use v1::{checkpoint as version_1_checkpoint, replay as version_1_replay};
+
+/// Plays the script. It fails unless every kind of message is sent, and the files open whole.
+pub fn files() -> Outcome<[File; 4]> {
+    let played = script::with_a_world()?;
+    let wires = [played.wire, script::relayed()?, script::changing_delay()?];
+    if let Some(kind) = Kind::all().find(|kind| wires.iter().all(|w| !w.kinds.contains(kind))) {
+        return Err(format!("the script never sends {kind:?}").into());
+    }
+    let mut wire = String::from("# ms, client, -> to the room or <- from it, lane, kind, bytes\n");
+    wire.extend(wires.map(|wire| wire.text));
+
+    let checksums = play(&played.replay)?;
+    let (tick, restored) = checksum_of(&restore(&played.checkpoint)?)?;
+    let replayed = [checksums.get(tick as usize), checksums.last()].map(|sum| sum.copied());
+    if replayed != played.checksums.map(Some) || restored != played.checksums[0] {
+        return Err("the replay or the checkpoint gives another world than the room had".into());
+    }
+    Ok([
+        golden!("wire.txt", wire),
+        golden!("checksums.txt", list(&checksums)?),
+        golden!("replay.bin", played.replay),
+        golden!("checkpoint.bin", played.checkpoint),
+    ])
+}
+
+impl File {
+    pub fn compare(&self) -> Outcome {
+        let (name, golden, made) = (self.name, self.golden, &self.made[..]);
+        if golden == made {
+            return Ok(());
+        }
+        let at = golden.iter().zip(made).take_while(|(golden, made)| golden == made).count();
+        if !name.ends_with(".txt") {
+            return Err(format!("{name} differs from byte {at} on").into());
+        }
+        let index = golden[..at].iter().filter(|&&byte| byte == b'\n').count();
+        let line = |text| String::from_utf8_lossy(text).lines().nth(index).map(str::to_owned);
+        let [golden, made] = [golden, made].map(|text| line(text).unwrap_or_default());
+        Err(format!("{name} differs at line {}\ngolden: {golden}\n  made: {made}", index + 1)
+            .into())
+    }
+}
+
+/// The world's checksum at each tick of a replay, which must be whole and verify to its last tick.
+fn play(replay: &[u8]) -> Outcome<Vec<u64>> {
+    let mut player = Player::new(Reader::new(replay), script::BUILD, World::default())?;
+    let mut checksums = vec![player.world().digest()?];
+    while player.step()?.is_some() {
+        checksums.push(player.world().digest()?);
+    }
+    match (player.play_to_end()?, player.verified_tick()) {
+        (Ending::Ended, Some(tick)) if tick == player.tick() => Ok(checksums),
+        other => Err(format!("the replay finishes with {other:?}").into()),
+    }
+}
+
+fn restore(checkpoint: &[u8]) -> Outcome<Room<World>> {
+    Ok(Room::restore(script::config(3).build()?, World::default(), checkpoint, 8)?)
+}
+
+fn checksum_of(room: &Room<World>) -> Outcome<(Tick, u64)> {
+    Ok((room.tick(), room.world().ok_or("no world")?.digest()?))
+}
+
+fn list(checksums: &[u64]) -> Outcome<String> {
+    let mut text = String::new();
+    for (tick, checksum) in checksums.iter().enumerate() {
+        writeln!(text, "tick {tick}: {checksum:016x}")?;
+    }
+    // The golden world is small, and XXH3 has other code for each of these lengths.
+    for len in [0, 3, 8, 16, 128, 240, 1024, 5000] {
+        let bytes: Vec<u8> = (0..len).map(|at: u32| (at % 251) as u8).collect();
+        writeln!(text, "{len} bytes counting modulo 251: {:016x}", codec::checksum(&bytes))?;
+    }
+    Ok(text)
+}

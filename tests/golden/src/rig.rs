@@ -1,0 +1,190 @@
+//! A room and its clients on wires that take one step to cross, with all that crosses written down.
+
+use std::fmt::Write;
+use std::rc::Rc;
+use std::time::Duration;
+
+use lockstep_room::{
+    Client, ClientConfigBuilder, ClientOutput, ConnId, Lane, Message, Output, Room, Simulation,
+};
+
+use crate::Outcome;
+use crate::kinds::Kind;
+use crate::world::{Faults, World};
+
+const STEP: Duration = Duration::from_millis(100);
+const PATIENCE: u32 = 300;
+
+pub struct Peer {
+    name: char,
+    pub client: Client<World>,
+    pub faults: Rc<Faults>,
+    datagrams: bool,
+    /// The room's name for the open connection, and the client's.
+    conn: Option<(ConnId, ConnId)>,
+}
+
+struct InFlight {
+    conn: ConnId,
+    to_room: bool,
+    /// `None` closes the connection.
+    message: Option<(Lane, Vec<u8>)>,
+}
+
+/// What has been sent.
+#[derive(Default)]
+pub struct Wire {
+    pub text: String,
+    pub kinds: Vec<Kind>,
+    now: Duration,
+    /// Whose each connection is, by the room's id.
+    names: Vec<char>,
+    in_flight: Vec<InFlight>,
+}
+
+impl Wire {
+    fn send(&mut self, conn: ConnId, to_room: bool, lane: Lane, bytes: &[u8]) -> Outcome {
+        let kind = Kind::of(to_room, lane, bytes).ok_or("a message of no known kind")?;
+        let (ms, name) = (self.now.as_millis(), self.names[conn as usize]);
+        let arrow = if to_room { "->" } else { "<-" };
+        write!(self.text, "{ms:5} {name} {arrow} {lane:?} {:14}", kind.name)?;
+        bytes.iter().try_for_each(|byte| write!(self.text, " {byte:02x}"))?;
+        self.text.push('\n');
+        self.kinds.push(kind);
+        self.in_flight.push(InFlight { conn, to_room, message: Some((lane, bytes.to_vec())) });
+        Ok(())
+    }
+}
+
+pub struct Rig<S: Simulation> {
+    pub room: Room<S>,
+    pub peers: Vec<Peer>,
+    pub wire: Wire,
+    pub replay: Vec<u8>,
+}
+
+impl<S: Simulation> Rig<S> {
+    pub fn new(room: Room<S>) -> Self {
+        Self { room, peers: Vec::new(), wire: Wire::default(), replay: Vec::new() }
+    }
+
+    pub fn note(&mut self, text: &str) {
+        self.wire.text += &format!("\n# {text}\n");
+    }
+
+    /// Adds a client, and returns its number. The transcript calls them a, b, c and so on.
+    pub fn add(&mut self, config: ClientConfigBuilder, datagrams: bool) -> Outcome<usize> {
+        let (index, world) = (self.peers.len(), World::default());
+        self.peers.push(Peer {
+            name: (b'a' + index as u8).into(),
+            faults: world.faults.clone(),
+            client: Client::new(config.even_pace(false).build()?, world),
+            datagrams,
+            conn: None,
+        });
+        Ok(index)
+    }
+
+    /// Sends bytes that no client would: on a client's connection, or on a new one called x.
+    pub fn forge(&mut self, peer: Option<usize>, bytes: &[u8]) -> Outcome {
+        let conn = match peer {
+            Some(peer) => self.peers[peer].conn.ok_or("not connected")?.0,
+            None => connect(&mut self.room, &mut self.wire, 'x')?,
+        };
+        self.wire.send(conn, true, Lane::Reliable, bytes)
+    }
+
+    pub fn run(&mut self, steps: u32) -> Outcome {
+        (0..steps).try_for_each(|_| self.step())
+    }
+
+    pub fn until(&mut self, what: &str, done: impl Fn(&Self) -> bool) -> Outcome {
+        for _ in 0..PATIENCE {
+            if done(self) {
+                return Ok(());
+            }
+            self.step()?;
+        }
+        Err(format!("the match never got to: {what}").into())
+    }
+
+    /// Runs until one more message of this name has been sent.
+    pub fn until_sent(&mut self, name: &str) -> Outcome {
+        let before = self.wire.kinds.len();
+        self.until(name, |rig| rig.wire.kinds[before..].iter().any(|kind| kind.name == name))
+    }
+
+    fn step(&mut self) -> Outcome {
+        self.wire.now += STEP;
+        for InFlight { conn, to_room, message } in std::mem::take(&mut self.wire.in_flight) {
+            let addressed = |conn| match &message {
+                Some((Lane::Reliable, bytes)) => Message::received(conn, bytes),
+                Some((Lane::Datagram, bytes)) => Message::datagram(conn, bytes),
+                None => Message::disconnected(conn),
+            };
+            if to_room {
+                self.room.handle(addressed(conn))?;
+                continue;
+            }
+            for peer in &mut self.peers {
+                if let Some((_, own)) = peer.conn.filter(|ids| ids.0 == conn) {
+                    peer.client.handle(addressed(own));
+                }
+            }
+        }
+        self.poll_room()?;
+        (0..self.peers.len()).try_for_each(|peer| self.poll_client(peer))
+    }
+
+    pub fn poll_room(&mut self) -> Outcome {
+        loop {
+            match self.room.poll(self.wire.now) {
+                Output::Send(send) => {
+                    for &conn in send.to {
+                        self.wire.send(conn, false, send.lane, send.bytes)?;
+                    }
+                }
+                Output::Close(conn) => {
+                    self.wire.in_flight.push(InFlight { conn, to_room: false, message: None });
+                }
+                Output::Record(bytes) => self.replay.extend_from_slice(bytes),
+                Output::Event(_) => {}
+                Output::Wait(_) | Output::Finished => return Ok(()),
+            }
+        }
+    }
+
+    fn poll_client(&mut self, peer: usize) -> Outcome {
+        let peer = &mut self.peers[peer];
+        loop {
+            match peer.client.poll(self.wire.now) {
+                ClientOutput::Connect(own) => {
+                    let conn = connect(&mut self.room, &mut self.wire, peer.name)?;
+                    peer.conn = Some((conn, own));
+                    peer.client.handle(Message::connected(own));
+                    if peer.datagrams {
+                        self.room.handle(Message::datagram_size(conn, 1200))?;
+                        peer.client.handle(Message::datagram_size(own, 1200));
+                    }
+                }
+                ClientOutput::Send(send) => {
+                    let (conn, _) = peer.conn.ok_or("a client sent with no connection")?;
+                    self.wire.send(conn, true, send.lane, send.bytes)?;
+                }
+                ClientOutput::Close(_) => {
+                    let (conn, _) = peer.conn.take().ok_or("a client closed no connection")?;
+                    self.wire.in_flight.push(InFlight { conn, to_room: true, message: None });
+                }
+                ClientOutput::Event(_) => {}
+                ClientOutput::Wait(_) | ClientOutput::Finished => return Ok(()),
+            }
+        }
+    }
+}
+
+fn connect(room: &mut Room<impl Simulation>, wire: &mut Wire, name: char) -> Outcome<ConnId> {
+    let conn = wire.names.len() as ConnId;
+    wire.names.push(name);
+    room.handle(Message::connected(conn))?;
+    Ok(conn)
+}

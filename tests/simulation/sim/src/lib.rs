@@ -1,0 +1,241 @@
+//! Plays one match under faults that a seed picks, and holds it to the crate's promises.
+//!
+//! The oracle trusts nothing that the room counts. It compares what each world was given, as
+//! `witness` notes it, with what the simulation did.
+
+#![cfg(feature = "testkit")]
+
+mod faults;
+mod oracle;
+mod plan;
+mod witness;
+
+use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::time::Duration;
+
+use lockstep_room::testkit::{Link, Match, Rng};
+use lockstep_room::{ClientStatus, Phase, Room};
+
+use plan::Plan;
+use witness::{Command, Ledger, Witness};
+
+/// Far more than a match of this size needs, and far less than a leak reaches.
+const MAX_ROOM_HEAP: i64 = 4 << 20;
+
+type Checked = Result<(), String>;
+
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(format!($($message)+));
+        }
+    };
+}
+use ensure;
+
+const fn ms(ms: u64) -> Duration {
+    Duration::from_millis(ms)
+}
+
+/// Runs one seed. Every fourth runs twice, to see that it gives the same bytes.
+pub fn check(seed: u64) -> Checked {
+    let result = play(seed).and_then(|first| {
+        ensure!(!seed.is_multiple_of(4) || play(seed)? == first, "a second run sent other bytes");
+        Ok(())
+    });
+    result.map_err(|cause| {
+        let repeat = "cargo run --release --all-features --example soak -- --seeds 1 --from";
+        format!("seed {seed} failed: {cause}\nrepeat with: {repeat} {seed}")
+    })
+}
+
+/// Returns the digest of all that was sent.
+fn play(seed: u64) -> Result<u64, String> {
+    let mut sim = Sim::new(seed);
+    let result = catch_unwind(AssertUnwindSafe(|| sim.run())).unwrap_or(Err("a panic".into()));
+    match result {
+        Ok(()) => Ok(sim.game.digest()),
+        Err(cause) => Err(format!("{cause}\n{:?}\n{}", sim.plan, sim.story.join("\n"))),
+    }
+}
+
+/// What the simulation knows of one client.
+#[derive(Debug, Default)]
+struct Actor {
+    spectator: bool,
+    /// How often it has been restarted.
+    life: u32,
+    /// How many commands `submit` has taken in this life.
+    submitted: u32,
+    corruptions: usize,
+    /// Something was done to it that may cost it its seat.
+    doomed: bool,
+    /// It has sent garbage, which may have passed for commands or checksums.
+    rogue: bool,
+    /// It may have lost its world, so a relay room can't count on it as a donor.
+    shaken: bool,
+}
+
+struct Sim {
+    rng: Rng,
+    plan: Plan,
+    game: Match<'static, Witness>,
+    ledger: Rc<RefCell<Ledger>>,
+    actors: Vec<Actor>,
+    checkpoint: Option<Vec<u8>>,
+    crashes: u32,
+    /// The faults and events so far, for the report of a failure.
+    story: Vec<String>,
+    events_told: usize,
+}
+
+impl Sim {
+    fn new(seed: u64) -> Self {
+        let mut rng = Rng::new(seed);
+        let plan = Plan::pick(&mut rng);
+        let ledger = Rc::<RefCell<Ledger>>::default();
+        let (shared, ballast) = (ledger.clone(), plan.ballast);
+        let make = move || Witness::new(shared.clone(), ballast);
+        let config = plan.config(seed);
+        let game = if plan.relay { Match::relay(config, make) } else { Match::new(config, make) };
+        let (actors, story) = (Vec::new(), Vec::new());
+        Self {
+            rng,
+            plan,
+            game,
+            ledger,
+            actors,
+            checkpoint: None,
+            crashes: 0,
+            story,
+            events_told: 0,
+        }
+    }
+
+    fn run(&mut self) -> Checked {
+        for _ in 0..self.plan.players {
+            self.add_actor(false);
+        }
+        let end = ms(3000 + self.rng.below(7000));
+        while self.game.now() < end {
+            self.submit_some();
+            if self.rng.chance(self.plan.fault_rate) {
+                self.inject_fault();
+            }
+            let step = self.rng.duration(ms(200));
+            self.run_for(step)?;
+        }
+        self.heal()?;
+        self.check_progress()?;
+        self.check_blame_in_calm()?;
+        self.submit_some();
+        self.run_for(ms(300))?;
+        self.settle()?;
+        self.game.finish();
+        self.note("finished".into());
+        self.check_outcome()?;
+        self.check_room_heap()
+    }
+
+    fn add_actor(&mut self, spectator: bool) {
+        let config = self.game.next_config().spectator(spectator).even_pace(self.rng.chance(0.8));
+        let link = plan::link(&mut self.rng);
+        self.game.join_with(config, link);
+        let late = self.game.now() > Duration::ZERO;
+        self.actors.push(Actor { spectator, shaken: late, ..Actor::default() });
+    }
+
+    fn submit_some(&mut self) {
+        for client in 0..self.actors.len() {
+            let count = if self.rng.chance(0.002) { 100 } else { self.rng.below(3) };
+            for _ in 0..count {
+                let size = if self.rng.chance(0.02) { 2000 } else { 12 };
+                let actor = &mut self.actors[client];
+                let order = (client as u32, actor.life, actor.submitted);
+                let command = Command::order(order, self.rng.below(size) as usize);
+                actor.submitted += u32::from(self.game.submit(client, &command).is_ok());
+            }
+        }
+    }
+
+    fn run_for(&mut self, time: Duration) -> Checked {
+        self.game.run(time);
+        self.tell_events();
+        self.check_spectator_delay()
+    }
+
+    /// Stops the faults, and lets those under way run out.
+    fn heal(&mut self) -> Checked {
+        self.note("healing".into());
+        for client in 0..self.actors.len() {
+            self.game.set_link(client, Link::ms(self.rng.below(100)).datagrams(1200));
+            self.game.set_poll_interval(client, Duration::ZERO);
+        }
+        self.game.set_host_outputs_per_wake(usize::MAX);
+        let room = self.game.room_mut();
+        room.start();
+        room.resume();
+        room.set_speed(100).map_err(|error| error.to_string())?;
+        self.run_for(faults::LONGEST_OUTAGE)?;
+        self.settle()
+    }
+
+    /// Runs until every client is playing, in step and with no command waiting, or is out.
+    fn settle(&mut self) -> Checked {
+        for _ in 0..900 {
+            if (0..self.actors.len()).all(|client| self.is_settled(client)) {
+                return Ok(());
+            }
+            self.run_for(ms(200))?;
+        }
+        let stuck = (0..self.actors.len()).filter(|&client| !self.is_settled(client));
+        let stuck: Vec<_> =
+            stuck.map(|c| (c, self.game.client(c), self.game.client(c).stats())).collect();
+        Err(format!("stuck after the faults stopped: {stuck:?}"))
+    }
+
+    fn is_settled(&self, index: usize) -> bool {
+        let (client, room) = (self.game.client(index), self.game.room());
+        let lag = if self.actors[index].spectator { self.plan.spectator_ticks() } else { 0 };
+        match client.status() {
+            ClientStatus::Closed(_) => true,
+            ClientStatus::Playing | ClientStatus::Lobby => {
+                client.tick() + lag + u64::from(self.plan.tick_rate) / 2 >= room.tick()
+                    && (client.stats().waiting_commands == 0 || self.actors[index].rogue)
+                    && !client.world().is_tainted()
+            }
+            _ => false,
+        }
+    }
+
+    fn is_running(&self) -> bool {
+        self.game.room().phase() == Phase::Running
+    }
+
+    /// Buffers keep their largest size, so what the room holds at the end shows its peak.
+    fn check_room_heap(&mut self) -> Checked {
+        let spare = Room::new(self.plan.config(0), Witness::new(Rc::default(), 0));
+        let room = std::mem::replace(self.game.room_mut(), spare.map_err(|e| e.to_string())?);
+        let heap = -allocation_counter::measure(|| drop(room)).bytes_current;
+        ensure!((1..MAX_ROOM_HEAP).contains(&heap), "the room holds {heap} bytes");
+        Ok(())
+    }
+
+    fn note(&mut self, what: String) {
+        self.tell_events();
+        self.story.push(format!(
+            "{:>8.3?} tick {}: {what}",
+            self.game.now(),
+            self.game.room().tick()
+        ));
+    }
+
+    fn tell_events(&mut self) {
+        let (now, events) = (self.game.now(), self.game.events());
+        self.story.extend(events[self.events_told..].iter().map(|e| format!("{now:>8.3?}   {e}")));
+        self.events_told = events.len();
+    }
+}

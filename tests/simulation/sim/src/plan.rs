@@ -1,0 +1,119 @@
+//! The config and the links that a seed picks.
+
+use std::time::Duration;
+
+use lockstep_room::testkit::{Link, Rng};
+use lockstep_room::{DelayPolicy, DesyncPolicy, RoomConfig};
+
+use crate::ms;
+
+/// Longer than the faults of one run can keep a player away, unless one is meant to.
+pub const LIMBO: Duration = ms(25_000);
+
+#[derive(Debug)]
+pub struct Plan {
+    pub players: u16,
+    pub relay: bool,
+    pub tick_rate: u32,
+    pub checksum_interval: u32,
+    pub desync_policy: DesyncPolicy,
+    pub record: bool,
+    pub ballast: usize,
+    pub fault_rate: f64,
+    /// Seats that are left for late joiners.
+    pub spare_seats: u16,
+    spectator_delay: Duration,
+    delay_policy: DelayPolicy,
+    per_player_delay: bool,
+    diagnose: bool,
+    relay_keyframes: bool,
+    history_frames: u32,
+    silence: Duration,
+    window: usize,
+    budget: usize,
+}
+
+pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.below(choices.len() as u64) as usize]
+}
+
+impl Plan {
+    pub fn pick(rng: &mut Rng) -> Self {
+        let most_players = pick(rng, &[3, 3, 5, 16]);
+        let spectator_delay = ms(pick(rng, &[0, 0, 500, 4000]));
+        Self {
+            players: 1 + rng.below(most_players) as u16,
+            relay: rng.chance(0.4),
+            tick_rate: pick(rng, &[5, 10, 20, 30, 30, 60]),
+            checksum_interval: pick(rng, &[1, 1, 1, 3, 25]),
+            desync_policy: if rng.chance(0.85) {
+                DesyncPolicy::Repair
+            } else {
+                DesyncPolicy::Remove
+            },
+            record: rng.chance(0.3),
+            ballast: pick(rng, &[0, 0, 0, 500, 50_000]),
+            fault_rate: pick(rng, &[0.03, 0.1, 0.3, 0.6]),
+            spare_seats: pick(rng, &[0, 0, 2]),
+            spectator_delay,
+            delay_policy: pick(
+                rng,
+                &[DelayPolicy::Steady, DelayPolicy::Plain, DelayPolicy::Fixed(4)],
+            ),
+            per_player_delay: rng.chance(0.3),
+            diagnose: rng.chance(0.5),
+            relay_keyframes: !spectator_delay.is_zero() || rng.chance(0.3),
+            history_frames: pick(rng, &[8, 40, 200]),
+            silence: ms(pick(rng, &[2000, 4000, 10_000])),
+            window: pick(rng, &[2048, 256 << 10]),
+            budget: pick(rng, &[4 << 10, 32 << 10]),
+        }
+    }
+
+    pub fn spectator_ticks(&self) -> u64 {
+        (self.spectator_delay.as_millis() as u64 * u64::from(self.tick_rate)).div_ceil(1000)
+    }
+
+    pub fn config(&self, seed: u64) -> RoomConfig {
+        RoomConfig::builder(seed)
+            .seats(self.players + self.spare_seats)
+            .late_join(self.spare_seats > 0)
+            .spectators(3)
+            .spectator_delay(self.spectator_delay)
+            .tick_rate(self.tick_rate)
+            .checksum_interval(self.checksum_interval)
+            .desync_policy(self.desync_policy)
+            .diagnose(self.diagnose)
+            .delay_policy(self.delay_policy)
+            .per_player_delay(self.per_player_delay)
+            .history_frames(self.history_frames)
+            .resync_frames(self.history_frames / 2)
+            .silence_timeout(self.silence)
+            .limbo(LIMBO)
+            .max_unacked_bytes(self.window)
+            .command_bytes_per_second(self.budget)
+            .max_waiting_bytes(20 << 10)
+            .record(self.record)
+            .keyframe_interval(ms(3000))
+            .relay_keyframes(self.relay_keyframes)
+            .build()
+            .expect("every plan is in range")
+    }
+}
+
+pub fn link(rng: &mut Rng) -> Link {
+    let mut link = Link::ms(pick(rng, &[0, 10, 40, 100, 300, 800]))
+        .jitter(ms(pick(rng, &[0, 0, 10, 80])))
+        .loss(pick(rng, &[0.0, 0.0, 0.02, 0.1]));
+    if rng.chance(0.15) {
+        link = link.bandwidth(pick(rng, &[20_000, 200_000]));
+    }
+    if rng.chance(0.6) {
+        link = link
+            .datagrams(pick(rng, &[8, 100, 500, 1200, 1200]))
+            .datagram_loss(pick(rng, &[0.0, 0.05, 0.3, 1.0]))
+            .duplication(pick(rng, &[0.0, 0.2]))
+            .reordering(pick(rng, &[0.0, 0.3]));
+    }
+    link
+}
