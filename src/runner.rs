@@ -2,6 +2,8 @@
 //! on what a frame means.
 
 use alloc::vec::Vec;
+#[cfg(feature = "testkit")]
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::codec::{self, DecodeError};
 use crate::format::frame::{Entries, Entry};
@@ -17,6 +19,53 @@ pub(crate) struct Runner<S: Simulation> {
     seat_changes: Vec<(Seat, SeatChange)>,
     commands: Vec<(Issuer, S::Command)>,
     scratch: Vec<u8>,
+    calls: Calls,
+}
+
+/// A kind of call into a world.
+#[derive(Clone, Copy)]
+pub(crate) enum Call {
+    Start,
+    Step,
+    Save,
+    Load,
+    Checksum,
+}
+
+#[cfg(feature = "testkit")]
+impl Call {
+    pub(crate) const KINDS: usize = Self::Checksum as usize + 1;
+}
+
+/// How many calls of each kind a world has had, for the testkit to charge time for. Without that
+/// feature it is empty.
+#[derive(Default)]
+pub(crate) struct Calls {
+    /// Atomic because `save` has only a shared reference, and a room must stay `Sync`.
+    #[cfg(feature = "testkit")]
+    counts: [AtomicU32; Call::KINDS],
+}
+
+#[cfg(feature = "testkit")]
+impl Calls {
+    #[inline]
+    fn count(&self, call: Call) {
+        // No locked add is needed: the only reader is a `Match`, which has one thread.
+        let count = &self.counts[call as usize];
+        count.store(count.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+
+    /// The counts since the last time, by [`Call`].
+    #[inline]
+    pub(crate) fn take(&mut self) -> [u32; Call::KINDS] {
+        core::mem::take(&mut self.counts).map(AtomicU32::into_inner)
+    }
+}
+
+#[cfg(not(feature = "testkit"))]
+impl Calls {
+    #[inline]
+    fn count(&self, _: Call) {}
 }
 
 impl<S: Simulation> Runner<S> {
@@ -29,6 +78,7 @@ impl<S: Simulation> Runner<S> {
             seat_changes: Vec::new(),
             commands: Vec::new(),
             scratch: Vec::new(),
+            calls: Calls::default(),
         }
     }
 
@@ -39,6 +89,11 @@ impl<S: Simulation> Runner<S> {
     #[cfg(feature = "testkit")]
     pub(crate) fn world_mut(&mut self) -> &mut S {
         &mut self.world
+    }
+
+    #[cfg(feature = "testkit")]
+    pub(crate) fn calls(&mut self) -> &mut Calls {
+        &mut self.calls
     }
 
     pub(crate) fn into_world(self) -> S {
@@ -54,6 +109,7 @@ impl<S: Simulation> Runner<S> {
         self.tick = 0;
         self.seats = setup.seats;
         self.command_depth = command_depth;
+        self.calls.count(Call::Start);
         self.world.start(setup)
     }
 
@@ -78,6 +134,7 @@ impl<S: Simulation> Runner<S> {
     #[inline]
     pub(crate) fn step(&mut self) {
         self.tick += 1;
+        self.calls.count(Call::Step);
         self.world.step(&Frame::new(self.tick, &self.seat_changes, &self.commands));
         self.unstage();
     }
@@ -114,11 +171,13 @@ impl<S: Simulation> Runner<S> {
     #[inline]
     pub(crate) fn checksum(&mut self) -> Result<u64, StateError> {
         self.scratch.clear();
+        self.calls.count(Call::Checksum);
         self.world.checksum(&mut self.scratch)
     }
 
     pub(crate) fn save(&self) -> Result<Vec<u8>, StateError> {
         let mut state = Vec::new();
+        self.calls.count(Call::Save);
         self.world.save(&mut state)?;
         Ok(state)
     }
@@ -130,6 +189,7 @@ impl<S: Simulation> Runner<S> {
         state: &[u8],
         expected: u64,
     ) -> Result<(), StateError> {
+        self.calls.count(Call::Load);
         self.world.load(state)?;
         self.tick = tick;
         match self.checksum()? {

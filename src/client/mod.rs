@@ -224,8 +224,8 @@ impl<S: Simulation> Client<S> {
     }
 
     #[cfg(feature = "testkit")]
-    pub(crate) fn world_mut(&mut self) -> &mut S {
-        self.world.world_mut()
+    pub(crate) fn runner_mut(&mut self) -> &mut Runner<S> {
+        &mut self.world
     }
 
     /// The last tick that the world has executed.

@@ -209,6 +209,11 @@ impl<S: Simulation> Room<S> {
         self.world.map(Runner::into_world)
     }
 
+    #[cfg(feature = "testkit")]
+    pub(crate) fn runner_mut(&mut self) -> Option<&mut Runner<S>> {
+        self.world.as_mut()
+    }
+
     /// The last tick that was sealed.
     #[must_use]
     #[inline]

@@ -1,120 +1,63 @@
 //! The event loop of a [`Match`]: it delivers packets, and polls each end when that is due.
 
-use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::Match;
+use super::ends::{HostDuty, PeerDuty};
 use super::network::{End, Packet};
-use crate::{
-    Client, ClientConfig, ClientEvent, ClientOutput, Event, Lane, Message, Output, Room, RoomError,
-    Simulation, Wait, codec,
-};
-
-const MILLION: u128 = 1_000_000;
-
-pub(super) struct Host<S: Simulation> {
-    pub(super) room: Room<S>,
-    pub(super) events: Vec<Event>,
-    pub(super) recording: Vec<u8>,
-    pub(super) wake: Duration,
-    pub(super) finished: bool,
-    /// The host's clock is the virtual time plus this, which leaves room to set it back.
-    pub(super) clock_offset: Duration,
-    pub(super) outputs_per_wake: usize,
-}
-
-pub(super) struct Peer<S: Simulation> {
-    pub(super) client: Client<S>,
-    pub(super) config: ClientConfig,
-    pub(super) events: Vec<ClientEvent>,
-    /// Its latest connection.
-    pub(super) conn: Option<usize>,
-    pub(super) wake: Duration,
-    pub(super) finished: bool,
-    pub(super) asleep_until: Duration,
-    pub(super) poll_interval: Duration,
-    pub(super) clock: PeerClock,
-}
-
-/// Runs at `rate` millionths of virtual time, from a pair of readings.
-pub(super) struct PeerClock {
-    pub(super) since: (Duration, Duration),
-    pub(super) rate: u128,
-}
-
-impl PeerClock {
-    pub(super) fn read(&self, now: Duration) -> Duration {
-        let passed = (now - self.since.0).as_nanos() * self.rate / MILLION;
-        self.since.1 + Duration::from_nanos(passed as u64)
-    }
-
-    fn virtual_time(&self, own: Duration) -> Duration {
-        Duration::from_nanos((own.as_nanos() * MILLION).div_ceil(self.rate) as u64)
-    }
-}
-
-impl<S: Simulation> Host<S> {
-    pub(super) fn new(room: Room<S>) -> Self {
-        Self {
-            room,
-            events: Vec::new(),
-            recording: Vec::new(),
-            wake: Duration::ZERO,
-            finished: false,
-            clock_offset: Duration::from_secs(1_000_000_000),
-            outputs_per_wake: usize::MAX,
-        }
-    }
-}
-
-impl<S: Simulation> Peer<S> {
-    pub(super) fn new(config: ClientConfig, world: S) -> Self {
-        Self {
-            client: Client::new(config.clone(), world),
-            config,
-            events: Vec::new(),
-            conn: None,
-            wake: Duration::ZERO,
-            finished: false,
-            asleep_until: Duration::ZERO,
-            poll_interval: Duration::ZERO,
-            clock: PeerClock { since: Default::default(), rate: MILLION },
-        }
-    }
-
-    fn due(&self) -> Duration {
-        self.wake.max(self.asleep_until)
-    }
-}
+use crate::{Lane, Message, RoomError, Simulation, codec};
 
 impl<S: Simulation> Match<'_, S> {
     /// Moves to the next instant at which something happens. Returns false if that is after `end`.
     pub(super) fn advance(&mut self, end: Duration) -> bool {
-        let wakes = self.peers.iter().map(Peer::due).chain(self.network.next_arrival());
-        let next = wakes.fold(self.host_due(), Duration::min);
+        let arrival = self.network.next_arrival().unwrap_or(Duration::MAX);
+        let next = arrival.min(self.host_due()).min(self.timers.soonest());
         self.now = self.now.max(next.min(end));
         if next > end || next == Duration::MAX {
             return false;
         }
         while let Some((conn, to, packet)) = self.network.receive(self.now) {
-            self.deliver(conn, to, &packet);
+            self.deliver(conn, to, packet);
         }
-        if self.host_due() <= self.now {
-            self.poll_room();
-        }
-        for index in 0..self.peers.len() {
-            if self.peers[index].due() <= self.now {
-                self.poll_client(index);
-            }
+        self.run_host();
+        while let Some(client) = self.timers.first_due(self.now) {
+            self.run_peer(client);
+            self.reschedule(client);
         }
         true
     }
 
-    fn host_due(&self) -> Duration {
-        self.host.wake.max(self.network.room_away_until)
+    /// Must follow every change to when a client is due.
+    pub(super) fn reschedule(&mut self, client: usize) {
+        self.timers.set(client, self.peers[client].due());
     }
 
-    fn deliver(&mut self, conn: usize, to: End, packet: &Packet) {
+    fn host_due(&self) -> Duration {
+        self.host.process.due(self.host.wake.max(self.network.room_away_until))
+    }
+
+    /// Hands a packet to its end, or leaves it for an end that is busy.
+    pub(super) fn deliver(&mut self, conn: usize, to: End, packet: Packet) {
+        let client = self.network.connections[conn].path;
+        match to {
+            End::Room if self.host.process.is_behind(self.now) => {
+                self.host.process.push_unread(conn, packet);
+                self.host.wake = Duration::ZERO;
+            }
+            End::Client if self.peers[client].process.is_behind(self.now) => {
+                self.peers[client].process.push_unread(conn, packet);
+                self.wake_client(client);
+            }
+            _ => self.handle(conn, to, &packet),
+        }
+    }
+
+    pub(super) fn wake_client(&mut self, client: usize) {
+        self.peers[client].wake = Duration::ZERO;
+        self.reschedule(client);
+    }
+
+    fn handle(&mut self, conn: usize, to: End, packet: &Packet) {
         let connection = &self.network.connections[conn];
         let id = if to == End::Room { conn as u64 } else { connection.client_id };
         let first = match packet {
@@ -124,81 +67,96 @@ impl<S: Simulation> Match<'_, S> {
             Packet::Close | Packet::Reset => Message::disconnected(id),
         };
         let size = connection.datagram_size.filter(|_| matches!(packet, Packet::Open));
-        let path = connection.path;
+        let client = connection.path;
         for message in [first].into_iter().chain(size.map(|size| Message::datagram_size(id, size)))
         {
             match to {
-                End::Client => self.client_mut(path).handle(message),
-                End::Room => match self.room_mut().handle(message) {
-                    Err(RoomError::Backlog) => self.network.close(conn, End::Room, self.now),
-                    result => self.unwrap(result),
-                },
+                End::Client => {
+                    self.peers[client].client.handle(message);
+                    self.peers[client].charge(self.now);
+                    self.wake_client(client);
+                }
+                End::Room => {
+                    match self.room_mut().handle(message) {
+                        Err(RoomError::Backlog) => self.network.close(conn, End::Room, self.now),
+                        result => self.unwrap(result),
+                    }
+                    self.host.charge(self.now);
+                }
             }
         }
     }
 
-    pub(super) fn poll_room(&mut self) {
-        let (now, clock) = (self.now, self.now + self.host.clock_offset);
-        // A host that takes only a few outputs comes back for more a little later.
-        self.host.wake = now + Duration::from_micros(100);
-        for _ in 0..self.host.outputs_per_wake {
-            match self.host.room.poll(clock) {
-                Output::Send(send) => {
-                    note(&mut self.digest, now, send.bytes);
-                    for &conn in send.to {
-                        self.network.send(conn as usize, End::Client, send.lane, send.bytes, now);
+    fn run_host(&mut self) {
+        self.do_host_duties(self.now);
+        if self.host_due() <= self.now {
+            self.host.charge(self.now);
+            self.read_for_room(self.now);
+            if !self.host.process.is_busy(self.now) {
+                self.host.poll(self.now, self.seed);
+                self.do_host_duties(self.now);
+            }
+        }
+    }
+
+    /// Hands the room its unread messages, as long as it is free by `time`.
+    pub(super) fn read_for_room(&mut self, time: Duration) {
+        while let Some((conn, packet)) = self.host.process.pop_unread(time) {
+            self.handle(conn, End::Room, &packet);
+        }
+    }
+
+    /// Carries out the host's duties up to `time`, each as of its own time.
+    pub(super) fn do_host_duties(&mut self, time: Duration) {
+        while let Some((at, duty)) = self.host.process.pop_duty(time) {
+            match duty {
+                HostDuty::Send(to, lane, bytes) => {
+                    note(&mut self.digest, at, &bytes);
+                    for conn in to {
+                        self.network.send(conn as usize, End::Client, lane, &bytes, at);
                     }
                 }
-                Output::Close(conn) => self.network.close(conn as usize, End::Room, now),
-                Output::Record(bytes) => self.host.recording.extend_from_slice(bytes),
-                Output::Event(event) => self.host.events.push(event),
-                Output::Wait(wait) => {
-                    return self.host.wake = now + checked(wait, clock, self.seed);
-                }
-                Output::Finished => {
-                    return (self.host.finished, self.host.wake) = (true, Duration::MAX);
-                }
+                HostDuty::Close(conn) => self.network.close(conn as usize, End::Room, at),
+                HostDuty::Record(bytes) => self.host.recording.extend(bytes),
+                HostDuty::Event(event) => self.host.events.push(event),
+                HostDuty::Finish => self.host.finished = true,
             }
         }
     }
 
-    fn poll_client(&mut self, index: usize) {
-        let (now, peer) = (self.now, &mut self.peers[index]);
-        let clock = peer.clock.read(now);
-        peer.asleep_until = now + peer.poll_interval;
-        peer.wake = loop {
-            match (peer.client.poll(clock), peer.conn) {
-                (ClientOutput::Connect(id), _) => {
-                    peer.conn = Some(self.network.dial(index, id, now))
-                }
-                (ClientOutput::Send(send), Some(conn)) => {
-                    note(&mut self.digest, now, send.bytes);
-                    self.network.send(conn, End::Room, send.lane, send.bytes, now);
-                }
-                (ClientOutput::Close(_), Some(conn)) => self.network.close(conn, End::Client, now),
-                (ClientOutput::Send(_) | ClientOutput::Close(_), None) => {
-                    panic!(
-                        "seed {}: client {index} uses a connection that it never asked for",
-                        self.seed
-                    )
-                }
-                (ClientOutput::Event(event), _) => peer.events.push(event),
-                (ClientOutput::Wait(wait), _) => {
-                    break now + peer.clock.virtual_time(checked(wait, clock, self.seed));
-                }
-                (ClientOutput::Finished, _) => {
-                    peer.finished = true;
-                    break Duration::MAX;
-                }
+    fn run_peer(&mut self, client: usize) {
+        self.do_peer_duties(client);
+        if self.peers[client].due() <= self.now {
+            self.peers[client].charge(self.now);
+            while let Some((conn, packet)) = self.peers[client].process.pop_unread(self.now) {
+                self.handle(conn, End::Client, &packet);
             }
-        };
+            if !self.peers[client].process.is_busy(self.now) {
+                self.peers[client].poll(self.now, self.seed);
+                self.do_peer_duties(client);
+            }
+        }
     }
-}
 
-fn checked(wait: Wait, now: Duration, seed: u64) -> Duration {
-    let is_sound = wait.deadline > now && wait.deadline - now == wait.timeout;
-    assert!(is_sound, "seed {seed}: {wait:?} at {now:?}");
-    wait.timeout
+    fn do_peer_duties(&mut self, client: usize) {
+        let peer = &mut self.peers[client];
+        while let Some((at, duty)) = peer.process.pop_duty(self.now) {
+            match (duty, peer.conn) {
+                (PeerDuty::Connect(id), _) => peer.conn = Some(self.network.dial(client, id, at)),
+                (PeerDuty::Send(lane, bytes), Some(conn)) => {
+                    note(&mut self.digest, at, &bytes);
+                    self.network.send(conn, End::Room, lane, &bytes, at);
+                }
+                (PeerDuty::Close, Some(conn)) => self.network.close(conn, End::Client, at),
+                (PeerDuty::Send(..) | PeerDuty::Close, None) => {
+                    let seed = self.seed;
+                    panic!("seed {seed}: client {client} uses a connection that it never asked for")
+                }
+                (PeerDuty::Event(event), _) => peer.events.push(event),
+                (PeerDuty::Finish, _) => peer.finished = true,
+            }
+        }
+    }
 }
 
 fn note(digest: &mut u64, now: Duration, bytes: &[u8]) {

@@ -2,10 +2,10 @@
 
 use core::time::Duration;
 
-use super::driver::{Peer, PeerClock};
-use super::network::End;
-use super::{Link, Match};
-use crate::{Lane, Message, Room, RoomStats, Simulation};
+use super::ends::{Peer, PeerClock};
+use super::network::{End, Packet};
+use super::{Link, Machine, Match};
+use crate::{Lane, Room, RoomStats, Simulation};
 
 impl<S: Simulation> Match<'_, S> {
     /// Changes a client's link from now on. An open connection keeps its datagram size.
@@ -18,7 +18,7 @@ impl<S: Simulation> Match<'_, S> {
     pub fn cut(&mut self, client: usize, time: Duration) {
         self.black_out(client, time);
         if let Some(conn) = self.peers[client].conn {
-            self.network.reset(conn, self.now);
+            self.network.reset(&[conn], self.now);
         }
     }
 
@@ -35,8 +35,7 @@ impl<S: Simulation> Match<'_, S> {
         if let Some(conn) = self.peers[client].conn
             && self.network.deafen(conn, End::Client)
         {
-            let id = self.network.connections[conn].client_id;
-            self.client_mut(client).handle(Message::disconnected(id));
+            self.deliver(conn, End::Client, Packet::Reset);
         }
     }
 
@@ -46,17 +45,48 @@ impl<S: Simulation> Match<'_, S> {
         let old = &mut self.peers[client];
         let mut new = Peer::new(old.config.clone(), (self.make_world)());
         new.events = core::mem::take(&mut old.events);
+        new.process = old.process.successor();
         *old = new;
+        self.reschedule(client);
     }
 
     /// Changes a client's world behind its back. The next checked tick is the first wrong one.
     pub fn corrupt(&mut self, client: usize, damage: impl FnOnce(&mut S)) {
-        damage(self.client_mut(client).world_mut());
+        damage(self.client_mut(client).runner_mut().world_mut());
+    }
+
+    /// Changes the room's own world behind its back.
+    ///
+    /// # Panics
+    /// If the room is a relay.
+    pub fn corrupt_room(&mut self, damage: impl FnOnce(&mut S)) {
+        let seed = self.seed;
+        match self.room_mut().runner_mut() {
+            Some(runner) => damage(runner.world_mut()),
+            None => panic!("seed {seed}: a relay room has no world to corrupt"),
+        }
+    }
+
+    /// Makes a client's calls into its world take time, from now on and after a
+    /// [restart](Self::restart).
+    pub fn set_machine(&mut self, client: usize, machine: Machine) {
+        self.peers[client].charge(self.now);
+        self.peers[client].process.set_machine(machine);
+        self.reschedule(client);
+    }
+
+    /// Makes the room's calls into its world take time, from now on and in the rooms that follow a
+    /// [handover](Self::hand_over) or a [crash](Self::crash). The time to restore such a room adds
+    /// to its downtime. The first room's world has already started, and a relay room has none.
+    pub fn set_host_machine(&mut self, machine: Machine) {
+        self.host.charge(self.now);
+        self.host.process.set_machine(machine);
     }
 
     /// Stops polling a client for `time`.
     pub fn freeze(&mut self, client: usize, time: Duration) {
         self.peers[client].asleep_until = self.now.saturating_add(time);
+        self.reschedule(client);
     }
 
     /// Polls a client no more often than this, as in a game loop or a background tab.
@@ -85,7 +115,7 @@ impl<S: Simulation> Match<'_, S> {
 
     fn inject(&mut self, client: usize, to: End, bytes: &[u8]) {
         if let Some(conn) = self.peers[client].conn {
-            self.network.send(conn, to, Lane::Reliable, bytes, self.now);
+            self.network.send(conn, to, Lane::Reliable, &bytes.into(), self.now);
         }
     }
 
@@ -106,17 +136,24 @@ impl<S: Simulation> Match<'_, S> {
     }
 
     /// Moves the match to a new room with another clock, which takes connections after `downtime`.
-    /// Returns the old room's last figures.
+    /// On a slow [`Machine`], that counts from when the old room has done its work. Returns the old
+    /// room's last figures.
     ///
     /// # Panics
     /// If the checkpoint can't be written or restored.
     pub fn hand_over(&mut self, downtime: Duration) -> RoomStats {
+        // The old room does all its work ahead of time, so that no time passes in this call.
+        self.host.charge(self.now);
+        self.read_for_room(Duration::MAX);
         let checkpoint = self.host.room.hand_over();
         let checkpoint = self.unwrap(checkpoint);
+        self.host.charge(self.now);
         while !self.host.finished {
-            self.poll_room();
+            self.host.poll(self.now, self.seed);
+            self.do_host_duties(Duration::MAX);
         }
-        self.replace_room(&checkpoint, downtime)
+        let work = self.host.process.free_at(self.now) - self.now;
+        self.replace_room(&checkpoint, downtime.saturating_add(work))
     }
 
     /// Kills the room, and after `downtime` carries on from one of its
@@ -125,9 +162,7 @@ impl<S: Simulation> Match<'_, S> {
     /// # Panics
     /// If the checkpoint can't be restored.
     pub fn crash(&mut self, checkpoint: &[u8], downtime: Duration) -> RoomStats {
-        for conn in self.network.established() {
-            self.network.reset(conn, self.now);
-        }
+        self.network.reset(&self.network.established(), self.now);
         self.host.recording.clear();
         self.replace_room(checkpoint, downtime)
     }
@@ -141,7 +176,9 @@ impl<S: Simulation> Match<'_, S> {
         self.host.clock_offset = self.network.rng.duration(Duration::from_secs(1_000_000_000));
         (self.host.finished, self.host.wake) = (false, Duration::ZERO);
         self.network.forget_room();
-        self.stall_host(downtime);
+        self.host.process = self.host.process.successor();
+        let restoring = self.host.process.time_for(self.host.room.runner_mut());
+        self.stall_host(downtime.saturating_add(restoring));
         stats
     }
 }

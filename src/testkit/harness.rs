@@ -6,8 +6,9 @@ use core::fmt;
 use core::time::Duration;
 
 use super::Link;
-use super::driver::{Host, Peer};
+use super::ends::{Host, Peer};
 use super::network::Network;
+use super::timers::Timers;
 use crate::{
     Client, ClientConfig, ClientConfigBuilder, ClientEvent, ClientStatus, CommandError, Event,
     Phase, Reason, Room, RoomConfig, SeatState, Simulation, Tick, Ticket,
@@ -56,6 +57,7 @@ pub struct Match<'a, S: Simulation> {
     pub(super) network: Network,
     pub(super) host: Host<S>,
     pub(super) peers: Vec<Peer<S>>,
+    pub(super) timers: Timers,
     pub(super) digest: u64,
 }
 
@@ -84,6 +86,7 @@ impl<'a, S: Simulation> Match<'a, S> {
             network: Network::new(seed),
             host: Host::new(room),
             peers: Vec::new(),
+            timers: Timers::new(),
             digest: 0,
         }
     }
@@ -136,7 +139,9 @@ impl<'a, S: Simulation> Match<'a, S> {
     pub fn add(&mut self, config: ClientConfig, world: S, link: Link) -> usize {
         self.network.add_path(link);
         self.peers.push(Peer::new(config, world));
-        self.peers.len() - 1
+        let client = self.peers.len() - 1;
+        self.reschedule(client);
+        client
     }
 
     /// Calls [`Client::submit`].
@@ -182,13 +187,23 @@ impl<'a, S: Simulation> Match<'a, S> {
     /// If they have not after an hour.
     pub fn finish(&mut self) {
         self.room_mut().end();
-        let done = |game: &Self| game.host.finished && game.peers.iter().all(|peer| peer.finished);
+        // A client stays finished, so each is passed only once.
+        let mut finished = 0;
+        let done = |game: &Self| {
+            finished += game.peers[finished..].iter().take_while(|peer| peer.finished).count();
+            game.host.finished && finished == game.peers.len()
+        };
         assert!(self.run_until(PATIENCE, done), "seed {}: the match does not finish", self.seed);
     }
 
     /// After [`Self::finish`]: whether every client that was still in the match reached the last
-    /// tick, with the same checksum as the others and the room. It is false if there is no world
-    /// to compare. A desync that was repaired does not show here, but in [`Self::events`].
+    /// tick, with the same checksum as the others and the room. A desync that was repaired does not
+    /// show here, but in [`Self::events`].
+    ///
+    /// It is false if there is no world to compare. It is also false if no player is left, and one
+    /// was put out for the state of its world: [`Reason::Desynced`], [`Reason::NoSnapshot`],
+    /// [`Reason::NoDonor`] or [`Reason::WorldFailed`]. In a match that had no players, the same
+    /// goes for the spectators.
     #[must_use]
     pub fn worlds_agree(&self) -> bool {
         let stayed = |client: &&Client<S>| {
@@ -204,9 +219,27 @@ impl<'a, S: Simulation> Match<'a, S> {
         let worlds = clients.clone().map(Client::world).chain(self.room().world());
         let checksums: Vec<_> = worlds.map(|world| world.checksum(&mut Vec::new())).collect();
         self.room().phase() == Phase::Finished
+            && !self.lost_everyone_to_bad_worlds(stayed)
             && clients.clone().all(|client| client.tick() == self.room().tick())
             && checksums.first().is_some_and(Result::is_ok)
             && checksums.windows(2).all(|pair| pair[0] == pair[1])
+    }
+
+    fn lost_everyone_to_bad_worlds(&self, stayed: impl Fn(&&Client<S>) -> bool) -> bool {
+        let has_players = self.peers.iter().any(|peer| peer.client.seat().is_some());
+        let clients = self.peers.iter().map(|peer| &peer.client);
+        let mut clients = clients.filter(|client| client.seat().is_some() || !has_players);
+        // Either end may be alone in knowing the reason, if the other was out of reach.
+        let room_says = |event: &Event| match event {
+            Event::Left { reason, .. } => is_about_the_world(reason),
+            _ => false,
+        };
+        let client_says = |client: &Client<S>| match client.status() {
+            ClientStatus::Closed(reason) => is_about_the_world(&reason),
+            _ => false,
+        };
+        !clients.clone().any(|client| stayed(&client))
+            && (self.events().iter().any(room_says) || clients.any(client_says))
     }
 
     /// The virtual time since the match was made.
@@ -241,7 +274,7 @@ impl<'a, S: Simulation> Match<'a, S> {
 
     /// A client, for the game's calls.
     pub fn client_mut(&mut self, client: usize) -> &mut Client<S> {
-        self.peers[client].wake = Duration::ZERO;
+        self.wake_client(client);
         &mut self.peers[client].client
     }
 
@@ -255,6 +288,19 @@ impl<'a, S: Simulation> Match<'a, S> {
     #[must_use]
     pub fn client_events(&self, client: usize) -> &[ClientEvent] {
         &self.peers[client].events
+    }
+
+    /// The longest that a client's [`Machine`](super::Machine) has taken from the start of a poll
+    /// until it said to wait, since that machine was set. A game would be frozen for so long.
+    #[must_use]
+    pub fn longest_poll(&self, client: usize) -> Duration {
+        self.peers[client].process.longest_poll()
+    }
+
+    /// [`Self::longest_poll`] for the room, and the rooms before it.
+    #[must_use]
+    pub fn longest_host_poll(&self) -> Duration {
+        self.host.process.longest_poll()
     }
 
     /// The replay so far, if the config asks for one. A handover appends to it, and a crash starts
@@ -277,6 +323,13 @@ impl<'a, S: Simulation> Match<'a, S> {
             Err(error) => panic!("seed {}: {error}", self.seed),
         }
     }
+}
+
+fn is_about_the_world(reason: &Reason) -> bool {
+    matches!(
+        reason,
+        Reason::Desynced | Reason::NoSnapshot | Reason::NoDonor | Reason::WorldFailed(_)
+    )
 }
 
 impl<S: Simulation> fmt::Debug for Match<'_, S> {

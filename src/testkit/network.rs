@@ -1,6 +1,7 @@
 //! Connections between one room and its clients, in virtual time.
 
 use alloc::collections::BTreeMap;
+use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::time::Duration;
 
@@ -19,7 +20,8 @@ pub(super) enum End {
 #[derive(Debug)]
 pub(super) enum Packet {
     Open,
-    Data(Lane, Vec<u8>),
+    /// All who get the same message share its bytes.
+    Data(Lane, Rc<[u8]>),
     Close,
     /// A close that needs no path.
     Reset,
@@ -91,10 +93,17 @@ impl Network {
         conn
     }
 
-    pub(super) fn send(&mut self, conn: usize, to: End, lane: Lane, bytes: &[u8], now: Duration) {
+    pub(super) fn send(
+        &mut self,
+        conn: usize,
+        to: End,
+        lane: Lane,
+        bytes: &Rc<[u8]>,
+        now: Duration,
+    ) {
         let path = &mut self.paths[self.connections[conn].path];
         let left = path.queues[to as usize].pass(&path.link, to as usize, bytes.len(), now);
-        let packet = || Packet::Data(lane, bytes.to_vec());
+        let packet = || Packet::Data(lane, Rc::clone(bytes));
         if lane == Lane::Reliable {
             let at = path.link.reliable_arrival(left, bytes.len(), &mut self.rng);
             self.post_in_order(conn, to, packet(), at);
@@ -124,11 +133,13 @@ impl Network {
         core::mem::take(&mut self.connections[conn].open[end as usize])
     }
 
-    /// Both ends learn at once that the connection is gone, with all that was on its way.
-    pub(super) fn reset(&mut self, conn: usize, now: Duration) {
-        self.in_flight.retain(|_, packet| packet.0 != conn);
-        for end in [End::Room, End::Client] {
-            self.post(conn, end, Packet::Reset, now);
+    /// Both ends learn at once that these connections, which are in ascending order, are gone,
+    /// with all that was on its way.
+    pub(super) fn reset(&mut self, conns: &[usize], now: Duration) {
+        self.in_flight.retain(|_, packet| conns.binary_search(&packet.0).is_err());
+        for &conn in conns {
+            self.post(conn, End::Room, Packet::Reset, now);
+            self.post(conn, End::Client, Packet::Reset, now);
         }
     }
 

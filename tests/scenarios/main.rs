@@ -20,4 +20,5 @@ mod resync;
 mod seats;
 mod spectators;
 mod steps;
+mod testkit;
 mod ties;
