@@ -29,6 +29,9 @@ Room:
   --relay                     Keep no world in the room
   --plain-delay               Set the input delay by the plain rule
 
+Machines:
+  --slow PLAYER:MS_PER_STEP   Each step takes that player this long, such as 1:47.6; repeatable
+
 Faults, each repeatable, with times in seconds from the start:
   --outage PLAYER:AT_S:FOR_S  Close a player's connection, and keep it away that long
   --corrupt PLAYER:AT_S       Damage a player's world
@@ -62,6 +65,8 @@ pub struct Options {
     pub link: Option<OsString>,
     pub relay: bool,
     pub plain_delay: bool,
+    /// Players, and the time that each takes for a step.
+    pub slow: Vec<(usize, Duration)>,
     pub faults: Vec<(Duration, Fault)>,
     pub json: bool,
     pub dump: Option<PathBuf>,
@@ -107,9 +112,14 @@ impl Options {
             "--loss" => {
                 self.loss = value(parser, flag, "a fraction from 0 to 1", |n| up_to(1.0, n))?;
             }
-            "--rtt" => {
-                let ms = value(parser, flag, "0 to 60000 ms", |ms| up_to(60_000.0, ms))?;
-                self.rtt = Duration::from_secs_f64(ms / 1000.0);
+            "--rtt" => self.rtt = value(parser, flag, "0 to 60000 ms", milliseconds)?,
+            "--slow" => {
+                let form = "PLAYER:MS_PER_STEP (0 to 60000 ms)";
+                let (player, step) = value(parser, flag, form, slowness)?;
+                if self.slow.iter().any(|slow| slow.0 == player) {
+                    return Err(format!("--slow names player {player} twice").into());
+                }
+                self.slow.push((player, step));
             }
             "--outage" => self.faults.push(value(parser, flag, "PLAYER:AT_S:FOR_S", outage)?),
             "--corrupt" => self.faults.push(value(parser, flag, "PLAYER:AT_S", corruption)?),
@@ -129,7 +139,7 @@ fn value<T>(
     read: impl FnOnce(&str) -> Option<T>,
 ) -> Result<T> {
     let text = parser.value()?.string()?;
-    let range = match form.contains("_S") {
+    let range = match form.ends_with("_S") {
         true => format!(" (times from 0 to {} s)", LONGEST_MATCH.as_secs()),
         false => String::new(),
     };
@@ -142,6 +152,15 @@ fn up_to(most: f64, text: &str) -> Option<f64> {
 
 fn seconds(text: &str) -> Option<Duration> {
     up_to(LONGEST_MATCH.as_secs_f64(), text).map(Duration::from_secs_f64)
+}
+
+fn milliseconds(text: &str) -> Option<Duration> {
+    up_to(60_000.0, text).map(|ms| Duration::from_secs_f64(ms / 1000.0))
+}
+
+fn slowness(text: &str) -> Option<(usize, Duration)> {
+    let (player, step) = text.split_once(':')?;
+    Some((player.parse().ok()?, milliseconds(step)?))
 }
 
 fn outage(text: &str) -> Option<(Duration, Fault)> {
@@ -160,6 +179,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn each_slow_player_has_a_time_of_its_own() {
+        let options = Options::parse("a --slow 2:47.5 --slow=0:0.25".split(' ')).unwrap().unwrap();
+        let micros = Duration::from_micros;
+        assert_eq!(options.slow, [(2, micros(47_500)), (0, micros(250))]);
+    }
+
+    #[test]
     fn a_bad_argument_is_named() {
         for (args, message) in [
             ("a --loss 5", "--loss takes a fraction from 0 to 1, not \"5\""),
@@ -167,6 +193,11 @@ mod tests {
             ("a --outage 0:300", "--outage takes PLAYER:AT_S:FOR_S"),
             ("a --corrupt 0:-1", "--corrupt takes"),
             ("a --handover 1e99", "--handover takes"),
+            ("a --slow 40", "--slow takes PLAYER:MS_PER_STEP (0 to 60000 ms), not \"40\""),
+            ("a --slow 0:-1", "--slow takes"),
+            ("a --slow 0:inf", "--slow takes"),
+            ("a --slow 1:5 --slow 1:6", "--slow names player 1 twice"),
+            ("--slow 0:1 --verify a", "--slow does not go with --verify"),
             ("a --seed", "--seed"),
             ("a --fast", "--fast"),
             ("a second", "second"),

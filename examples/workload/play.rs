@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::time::Duration;
 
-use lockstep_room::testkit::{Link, Match, Trace};
+use lockstep_room::testkit::{Link, Machine, Match, Trace};
 use lockstep_room::{
     ClientStatus, CommandError, DelayPolicy, Event, Phase, Reason, RoomConfig, RoomStats,
 };
@@ -36,13 +36,14 @@ struct Run {
 pub fn play(script: &Script, options: &Options) -> Result<Outcome> {
     let mut faults = options.faults.clone();
     faults.sort_by_key(|&(at, _)| at);
-    for (_, fault) in &faults {
-        if let Fault::Outage { player, .. } | Fault::Corrupt { player } = *fault
-            && player >= script.seats.into()
-        {
-            let last = script.seats - 1;
-            return Err(format!("there is no player {player}: the file has 0 to {last}").into());
-        }
+    let victims = faults.iter().filter_map(|&(_, fault)| match fault {
+        Fault::Outage { player, .. } | Fault::Corrupt { player } => Some(player),
+        Fault::Handover => None,
+    });
+    let mut named = victims.chain(options.slow.iter().map(|&(player, _)| player));
+    if let Some(player) = named.find(|&player| player >= script.seats.into()) {
+        let last = script.seats - 1;
+        return Err(format!("there is no player {player}: the file has 0 to {last}").into());
     }
     let game = set_up(script.seats, options)?;
     let mut run = Run { game, meter: Meter::new(script.seats), rooms: Vec::new() };
@@ -72,6 +73,9 @@ fn set_up(seats: u16, options: &Options) -> Result<Match<'static, World>> {
         game.join(link.clone().traces(trace(prefix, ".up")?, trace(prefix, ".down")?));
     }
     game.join_all(link);
+    for &(player, step) in &options.slow {
+        game.set_machine(player, Machine::default().step(step));
+    }
     Ok(game)
 }
 
@@ -247,6 +251,20 @@ mod tests {
             let cut = play_back(&outcome.recording[..outcome.recording.len() - 1], None);
             assert!(cut.problems[0].contains("cut short"), "{:?}", cut.problems);
         }
+    }
+
+    #[test]
+    fn a_step_that_outlasts_two_ticks_stalls_its_player() {
+        let quick = run(&script(), "--slow 1:5 --slow 2:0.5");
+        assert_eq!((quick.problems, quick.figures["stalls"].as_u64()), (vec![], Some(0)));
+        assert!(run(&script(), "--slow 1:70").figures["stalls"].as_u64() > Some(0));
+    }
+
+    #[test]
+    fn a_slow_player_must_be_in_the_file() {
+        let options = Options::parse(["--slow", "3:10"]).unwrap().unwrap();
+        let error = play(&script(), &options).unwrap_err();
+        assert_eq!(error.to_string(), "there is no player 3: the file has 0 to 2");
     }
 
     #[test]
