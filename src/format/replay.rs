@@ -1,7 +1,8 @@
 //! The records of a replay.
 //!
 //! A replay is one or more segments, one for each room that hosted the match. A segment is a
-//! preamble, a header, any number of batches and keyframes, and an end record.
+//! preamble, a header, any number of batches and keyframes, and an end record. Format 2 adds late
+//! keyframes, and records of unknown kinds, which a reader skips.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -16,7 +17,8 @@ use crate::reason::Fault;
 use crate::simulation::Setup;
 
 pub(crate) const MAGIC: Magic = *b"LSREPLAY";
-pub(crate) const VERSION: u16 = 1;
+pub(crate) const FORMAT_1: u16 = 1;
+pub(crate) const FORMAT_2: u16 = 2;
 
 /// A postcard [`Header`].
 pub(crate) const HEADER: u8 = 1;
@@ -28,6 +30,9 @@ pub(crate) const BATCH: u8 = 2;
 pub(crate) const KEYFRAME: u8 = 3;
 /// Varint last tick, then one byte: 1 if the match was handed over to another room, else 0.
 pub(crate) const END: u8 = 4;
+/// As [`KEYFRAME`], for any tick that the segment has reached, from that of the late keyframe before
+/// it on. Format 2 only.
+pub(crate) const LATE_KEYFRAME: u8 = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Header {
@@ -53,14 +58,27 @@ pub(crate) struct Writer {
     checksums: Vec<u8>,
     /// The last tick in `checksums`.
     checked: Tick,
+    /// The lowest tick that a late keyframe may have, or `None` in format 1.
+    late_from: Option<Tick>,
     scratch: Vec<u8>,
 }
 
 impl Writer {
+    /// Starts a segment in format 1, which every release reads.
     pub(crate) fn new(header: &Header) -> Self {
+        Self::start(header, FORMAT_1)
+    }
+
+    /// Starts a segment in format 2.
+    #[cfg_attr(not(test), allow(dead_code))]
+    pub(crate) fn with_late_keyframes(header: &Header) -> Self {
+        Self { late_from: Some(header.tick), ..Self::start(header, FORMAT_2) }
+    }
+
+    fn start(header: &Header, version: u16) -> Self {
         let mut writer = Self { written: header.tick, tick: header.tick, ..Self::default() };
         super::put(&mut writer.scratch, header);
-        file::write_preamble(&mut writer.out, &MAGIC, VERSION);
+        file::write_preamble(&mut writer.out, &MAGIC, version);
         file::write_record(&mut writer.out, HEADER, &[&writer.scratch]);
         writer
     }
@@ -99,17 +117,28 @@ impl Writer {
 
     /// Writes the state after the latest frame.
     pub(crate) fn keyframe(&mut self, checksum: u64, state: &[u8]) {
-        self.at_tick(KEYFRAME, &checksum.to_le_bytes(), state);
+        self.at_tick(KEYFRAME, self.tick, &checksum.to_le_bytes(), state);
+    }
+
+    /// Writes the state after the frame of `tick`, which may be long past. It leaves out a keyframe
+    /// that would break the format: any in format 1, and one whose tick is outside the segment or
+    /// below that of the late keyframe before it.
+    #[cfg_attr(not(test), allow(dead_code))]
+    pub(crate) fn late_keyframe(&mut self, tick: Tick, checksum: u64, state: &[u8]) {
+        if self.late_from.is_some_and(|from| (from..=self.tick).contains(&tick)) {
+            self.late_from = Some(tick);
+            self.at_tick(LATE_KEYFRAME, tick, &checksum.to_le_bytes(), state);
+        }
     }
 
     pub(crate) fn end(&mut self, handed_over: bool) {
-        self.at_tick(END, &[handed_over.into()], &[]);
+        self.at_tick(END, self.tick, &[handed_over.into()], &[]);
     }
 
-    fn at_tick(&mut self, kind: u8, head: &[u8], body: &[u8]) {
+    fn at_tick(&mut self, kind: u8, tick: Tick, head: &[u8], body: &[u8]) {
         self.flush();
         self.scratch.clear();
-        put_varint(&mut self.scratch, self.tick);
+        put_varint(&mut self.scratch, tick);
         file::write_record(&mut self.out, kind, &[&self.scratch, head, body]);
     }
 }
@@ -120,7 +149,9 @@ pub(crate) enum Payload<'a> {
     Header(Header),
     Batch(Batch<'a>),
     Keyframe(Keyframe<'a>),
+    LateKeyframe(Keyframe<'a>),
     End { tick: Tick, handed_over: bool },
+    Unknown,
 }
 
 impl<'a> Payload<'a> {
@@ -129,16 +160,13 @@ impl<'a> Payload<'a> {
         Ok(match record.kind {
             HEADER => Self::Header(Header::read(record.payload)?),
             BATCH => Self::Batch(Batch::read(reader)?),
-            KEYFRAME => Self::Keyframe(Keyframe {
-                tick: reader.tick()?,
-                checksum: reader.u64()?,
-                state: reader.0,
-            }),
+            KEYFRAME => Self::Keyframe(Keyframe::read(reader)?),
+            LATE_KEYFRAME => Self::LateKeyframe(Keyframe::read(reader)?),
             END => match (reader.tick()?, reader.0) {
                 (tick, &[flag @ (0 | 1)]) => Self::End { tick, handed_over: flag == 1 },
                 _ => return Err(Fault::Malformed),
             },
-            _ => return Err(Fault::Malformed),
+            _ => Self::Unknown,
         })
     }
 }
@@ -163,6 +191,12 @@ pub(crate) struct Keyframe<'a> {
     pub(crate) state: &'a [u8],
 }
 
+impl<'a> Keyframe<'a> {
+    fn read(mut reader: Reader<'a>) -> Result<Self, Fault> {
+        Ok(Self { tick: reader.tick()?, checksum: reader.u64()?, state: reader.0 })
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Batch<'a> {
     /// The tick before its first frame.
@@ -170,7 +204,7 @@ pub(crate) struct Batch<'a> {
     /// The tick of its last frame, or `after` if it has none.
     pub(crate) last: Tick,
     /// Byte strings, one for each tick.
-    pub(crate) frames: &'a [u8],
+    frames: &'a [u8],
     checksums: &'a [u8],
 }
 
@@ -184,6 +218,16 @@ impl<'a> Batch<'a> {
         }
         batch.each_checksum(|_, _| {})?;
         Ok(batch)
+    }
+
+    /// The frames of the ticks after `tick`, as byte strings.
+    pub(crate) fn frames_after(&self, tick: Tick) -> &'a [u8] {
+        let mut reader = Reader(self.frames);
+        for _ in self.after..tick.min(self.last) {
+            // `read` has been through the same bytes.
+            _ = reader.bytes();
+        }
+        reader.0
     }
 
     /// Shows each tick and its checksum to `visit`, in order.

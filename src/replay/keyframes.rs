@@ -30,7 +30,7 @@ impl Keyframes {
         }
     }
 
-    /// The last one remembered that is not past `tick`.
+    /// The last one remembered that no frame after `tick` comes before.
     pub(super) fn at_or_before(&self, tick: Tick) -> Option<Position> {
         let count = self.marks.partition_point(|mark| mark.tick <= tick);
         self.marks[..count].last().copied()

@@ -1,14 +1,16 @@
 //! Steps a world through a replay.
 
 use alloc::borrow::ToOwned;
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::fmt;
 
-use super::search::Search;
+use super::search::{Foothold, Search};
 use super::verifier::Verifier;
 use super::walk::{Item, Position, Walk};
 use super::{Ending, Error, Reader, Source};
 use crate::format::bytes;
+use crate::format::replay::Keyframe;
 use crate::ids::Tick;
 use crate::runner::Runner;
 use crate::simulation::{Simulation, StateError};
@@ -53,13 +55,13 @@ struct Run {
 
 /// A seek that ran out of bytes. Starting it again could ask for the same ones for ever.
 enum Seek {
-    Searching(Search),
+    Searching(Box<Search>),
     Stepping(Tick),
 }
 
 impl<S: Simulation, R: Source> Player<S, R> {
-    /// Starts `world` with the recorded setup, and loads the first keyframe if the file begins in
-    /// mid-match. Pass the world as you would to a client, and the `build_id` of this program.
+    /// Starts `world` with the recorded setup, and loads the first usable keyframe if the file
+    /// begins in mid-match. Pass the world as you would to a client, and this program's `build_id`.
     ///
     /// With a [`Feed`](super::Feed), wait until [`Reader::header`] succeeds. A first keyframe that
     /// hasn't arrived is loaded by the first step or seek.
@@ -77,7 +79,7 @@ impl<S: Simulation, R: Source> Player<S, R> {
         let from_start = header.first_tick == 0;
         let mut player = Self {
             // A world that can't be saved still plays forwards.
-            origin: from_start.then(|| Ok((runner.save()?, runner.checksum()?))),
+            origin: from_start.then(|| saved(&mut runner)),
             run: Run::new(reader.start, !from_start),
             seek: None,
             reader,
@@ -139,6 +141,7 @@ impl<S: Simulation, R: Source> Player<S, R> {
 
     /// Brings the world to `tick`, forwards or backwards. It steps from the nearest of the last
     /// keyframe before that, the present tick, and tick 0, and verifies the ticks that it steps.
+    /// A relay room's keyframe that doesn't load to its checksum is passed over.
     ///
     /// # Errors
     /// When the file doesn't reach `tick`, the world stays where it is, and the error is
@@ -147,6 +150,9 @@ impl<S: Simulation, R: Source> Player<S, R> {
     pub fn seek(&mut self, tick: Tick) -> Result<(), Error> {
         self.head_for(tick)?;
         self.load_keyframe()?;
+        if self.tick() > tick {
+            return Err(Error::NoKeyframe { tick });
+        }
         while self.tick() < tick {
             if self.advance()?.is_some() {
                 let last = self.tick();
@@ -159,32 +165,71 @@ impl<S: Simulation, R: Source> Player<S, R> {
 
     /// Moves to the best place from which to step to `target`.
     fn head_for(&mut self, target: Tick) -> Result<(), Error> {
-        let sound = self.run.failure.is_none();
-        let can_step_there = sound && !self.run.needs_keyframe && self.tick() <= target;
+        let opening = self.run.failure.is_none() && self.run.needs_keyframe;
         let mut search = match self.seek.take() {
             Some(Seek::Stepping(tick))
-                if tick == target && (can_step_there || sound && self.run.needs_keyframe) =>
+                if tick == target && (opening || self.can_step_to(target)) =>
             {
                 self.seek = Some(Seek::Stepping(target));
                 return Ok(());
             }
-            Some(Seek::Searching(search)) if search.target == target => search,
-            _ if can_step_there => Search::new(&self.reader, self.run.walk.position(), target),
-            _ => Search::new(&self.reader, self.reader.start, target),
+            Some(Seek::Searching(search)) if search.target() == target => search,
+            _ => Box::new(Search::new(&self.reader, self.foothold(target), target)),
         };
-        match search.run(&mut self.reader) {
-            Ok(Some(keyframe)) if !can_step_there || keyframe.tick > self.tick() => {
-                self.run = Run::new(keyframe, true);
-            }
-            Ok(_) if can_step_there => {}
-            Ok(_) => self.rewind(target)?,
+        let found = match self.follow(&mut search) {
+            Ok(found) => found,
             Err(error) => {
                 self.seek = Some(Seek::Searching(search));
                 return Err(error);
             }
+        };
+        match found {
+            Some(run) => self.run = run,
+            None if self.can_step_to(target) => {}
+            None if search.gave_up() && self.origin.is_none() => {
+                self.run = Run::new(self.reader.start, true);
+            }
+            None => self.rewind(target)?,
         }
         self.seek = Some(Seek::Stepping(target));
         Ok(())
+    }
+
+    fn can_step_to(&self, target: Tick) -> bool {
+        self.run.failure.is_none() && !self.run.needs_keyframe && self.tick() <= target
+    }
+
+    /// Where the world would step to `target` from, if there were no keyframes.
+    fn foothold(&self, target: Tick) -> Foothold {
+        match self.can_step_to(target) {
+            true => Foothold { at: self.run.walk.position(), tick: Some(self.tick()) },
+            false => Foothold {
+                at: self.reader.start,
+                tick: matches!(self.origin, Some(Ok(_))).then_some(0),
+            },
+        }
+    }
+
+    /// Returns a run from the best usable keyframe, unless the world is nearer to the target.
+    fn follow(&mut self, search: &mut Search) -> Result<Option<Run>, Error> {
+        let target = search.target();
+        while let Some(found) = search.run(&mut self.reader)? {
+            if self.can_step_to(target) && found.tick <= self.tick() {
+                break;
+            }
+            if !found.late {
+                return Ok(Some(Run::new(found.at, true)));
+            }
+            match try_keyframe(&mut self.runner, search.read(&mut self.reader, found)?) {
+                Ok(true) => return Ok(Some(Run::after_late_keyframe(&self.reader, found.tick))),
+                Err(error) if !self.run.needs_keyframe => {
+                    self.run.failure = Some(Error::World(error));
+                }
+                Ok(false) | Err(_) => {}
+            }
+            search.reject(&self.reader, self.foothold(target), found);
+        }
+        Ok(None)
     }
 
     /// Goes back to tick 0, on the way to `target`.
@@ -199,7 +244,7 @@ impl<S: Simulation, R: Source> Player<S, R> {
         self.run.fail_on(loaded.map_err(Error::World))
     }
 
-    /// Loads the next keyframe, if the run is waiting for one.
+    /// Loads the next usable keyframe, if the run is waiting for one.
     fn load_keyframe(&mut self) -> Result<(), Error> {
         let run = &mut self.run;
         while run.needs_keyframe {
@@ -210,11 +255,16 @@ impl<S: Simulation, R: Source> Player<S, R> {
                     run.needs_keyframe = false;
                     run.fail_on(loaded.map_err(Error::World))?;
                 }
+                Item::LateKeyframe(found) => {
+                    if try_keyframe(&mut self.runner, found) == Ok(true) {
+                        *run = Run::after_late_keyframe(&self.reader, found.tick);
+                    }
+                }
                 Item::Finished(_) => {
                     let tick = run.walk.position().tick;
                     return Err(Error::NoKeyframe { tick });
                 }
-                Item::Batch(_) | Item::Boundary => {}
+                Item::Batch(_) | Item::Other => {}
             }
         }
         Ok(())
@@ -234,7 +284,7 @@ impl<S: Simulation, R: Source> Player<S, R> {
             let checked = match self.reader.next(&mut run.walk)? {
                 Item::Batch(batch) => {
                     run.batch_offset = offset;
-                    batch.frames.clone_into(&mut run.frames);
+                    batch.frames_after(runner.tick()).clone_into(&mut run.frames);
                     run.played = 0;
                     batch
                         .each_checksum(|tick, checksum| run.verifier.expect(tick, checksum))
@@ -242,7 +292,8 @@ impl<S: Simulation, R: Source> Player<S, R> {
                         .and_then(|()| run.verifier.catch_up(runner))
                 }
                 Item::Keyframe(found) => run.verifier.compare(runner, found.tick, found.checksum),
-                Item::Boundary => Ok(()),
+                // A late keyframe's checksum may be one player's word, so it blames no world.
+                Item::LateKeyframe(_) | Item::Other => Ok(()),
                 Item::Finished(ending) => return Ok(Some(ending)),
             };
             run.fail_on(checked)?;
@@ -252,9 +303,36 @@ impl<S: Simulation, R: Source> Player<S, R> {
     }
 }
 
+/// Loads a keyframe that may be wrong, and returns whether it was right. A wrong one leaves the
+/// world as it was, unless that fails too.
+fn try_keyframe(
+    runner: &mut Runner<impl Simulation>,
+    keyframe: Keyframe<'_>,
+) -> Result<bool, StateError> {
+    let (tick, before) = (runner.tick(), saved(runner));
+    if runner.load(keyframe.tick, keyframe.state, keyframe.checksum).is_ok() {
+        return Ok(true);
+    }
+    let (state, checksum) = before?;
+    runner.load(tick, &state, checksum).map(|()| false)
+}
+
+/// The world's state and its checksum.
+fn saved(runner: &mut Runner<impl Simulation>) -> Result<(Vec<u8>, u64), StateError> {
+    Ok((runner.save()?, runner.checksum()?))
+}
+
 impl Run {
     fn new(from: Position, needs_keyframe: bool) -> Self {
         Self { walk: Walk::new(from), needs_keyframe, ..Self::default() }
+    }
+
+    /// For a world that has loaded a late keyframe of `tick`. The next frames come before that
+    /// record, so the run starts further back and skips those that the world has had.
+    fn after_late_keyframe<R>(reader: &Reader<R>, tick: Tick) -> Self {
+        let mut run = Self::new(reader.place_before(tick), false);
+        run.verifier.verified = Some(tick);
+        run
     }
 
     /// Ends the run on an error that has left the world wrong.

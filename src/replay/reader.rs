@@ -63,7 +63,7 @@ pub struct Reader<R> {
     input: Input<R>,
     /// Just after the first header, once that has been read.
     pub(super) start: Position,
-    pub(super) keyframes: Keyframes,
+    keyframes: Keyframes,
     /// How far `header` and `summary` have come. It is never wound back.
     survey: Walk,
 }
@@ -143,10 +143,20 @@ impl<R: Source> Reader<R> {
     pub(super) fn next<'w>(&mut self, walk: &'w mut Walk) -> Result<Item<'w>, Error> {
         let at = walk.position();
         let item = walk.next(&mut self.input)?;
-        if let Item::Keyframe(_) = item {
-            self.keyframes.note(at);
+        match item {
+            Item::Keyframe(_) => self.keyframes.note(at),
+            Item::LateKeyframe(late) if at.is_newest(late.tick) => self.keyframes.note(at),
+            _ => {}
         }
         Ok(item)
+    }
+}
+
+impl<R> Reader<R> {
+    /// The latest place known that comes before every frame after `tick`. No keyframe before it is
+    /// newer than the one that it leads to.
+    pub(super) fn place_before(&self, tick: Tick) -> Position {
+        self.keyframes.at_or_before(tick).unwrap_or(self.start)
     }
 }
 

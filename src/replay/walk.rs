@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use super::{Ending, Error, Source};
 use crate::format::file::{self, CHECK_LEN, FileError, HEAD_LEN, PREAMBLE_LEN};
-use crate::format::replay::{Batch, Header, Keyframe, MAGIC, Payload, VERSION};
+use crate::format::replay::{Batch, FORMAT_1, FORMAT_2, Header, Keyframe, MAGIC, Payload};
 use crate::ids::Tick;
 
 /// What every walk through one file shares.
@@ -21,8 +21,12 @@ pub(super) struct Position {
     pub(super) offset: u64,
     /// The tick that the records so far lead to.
     pub(super) tick: Tick,
-    /// How many keyframes came before.
+    /// How many keyframes came before, without the late ones that were no newer than the rest.
     pub(super) keyframes: u64,
+    /// The highest tick among those keyframes.
+    newest_keyframe: Option<Tick>,
+    /// The lowest tick that a late keyframe may have, or `None` in a segment of format 1.
+    late_from: Option<Tick>,
     pub(super) checksum_interval: u32,
     after: After,
 }
@@ -37,10 +41,12 @@ enum After {
 }
 
 pub(super) enum Item<'a> {
-    /// A preamble, a header or an end record.
-    Boundary,
+    /// A preamble, a header, an end record, or a record of an unknown kind.
+    Other,
     Batch(Batch<'a>),
     Keyframe(Keyframe<'a>),
+    /// A player's state, which nobody has checked, of a tick that the walk may have passed.
+    LateKeyframe(Keyframe<'a>),
     /// The end of a whole file.
     Finished(Ending),
 }
@@ -96,13 +102,14 @@ impl Walk {
         self.fill(source, PREAMBLE_LEN)?;
         let offset = self.at.offset;
         match file::read_preamble(&self.buffer, &MAGIC) {
-            Ok(VERSION) => {
+            Ok(version @ (FORMAT_1 | FORMAT_2)) => {
                 self.at.offset += PREAMBLE_LEN as u64;
+                self.at.late_from = (version == FORMAT_2).then_some(self.at.tick);
                 self.at.after = After::Preamble;
-                Ok(Item::Boundary)
+                Ok(Item::Other)
             }
             Ok(0) => Err(Error::Malformed { offset }),
-            Ok(found) => Err(Error::NewerVersion { found, supported: VERSION }),
+            Ok(found) => Err(Error::NewerVersion { found, supported: FORMAT_2 }),
             Err(FileError::WrongMagic) if offset == 0 && !only_magic_is_damaged(&self.buffer) => {
                 Err(Error::NotAReplay)
             }
@@ -129,6 +136,16 @@ impl Walk {
 }
 
 impl Position {
+    /// The lowest tick that a keyframe from here on can have.
+    pub(super) fn keyframes_from(&self) -> Tick {
+        self.late_from.filter(|_| self.after == After::Record).unwrap_or(self.tick)
+    }
+
+    /// Whether a keyframe of `tick` would be newer than all before here.
+    pub(super) fn is_newest(&self, tick: Tick) -> bool {
+        Some(tick) > self.newest_keyframe
+    }
+
     fn explain(&self, error: FileError) -> Error {
         let &Self { offset, tick, .. } = self;
         match error {
@@ -148,28 +165,46 @@ impl Position {
                     self.check_sequel(first, &header)?;
                 }
                 self.tick = header.tick;
+                self.late_from = self.late_from.and(Some(header.tick));
                 self.checksum_interval = header.checksum_interval;
                 self.after = After::Record;
                 first.get_or_insert(header);
-                Ok(Item::Boundary)
+                Ok(Item::Other)
             }
             (After::Record, Payload::Batch(batch)) if batch.after == self.tick => {
                 self.tick = batch.last;
                 Ok(Item::Batch(batch))
             }
             (After::Record, Payload::Keyframe(keyframe)) if keyframe.tick == self.tick => {
-                self.keyframes += 1;
+                self.count_keyframe(keyframe.tick);
                 Ok(Item::Keyframe(keyframe))
             }
+            (After::Record, Payload::LateKeyframe(keyframe))
+                if self
+                    .late_from
+                    .is_some_and(|from| (from..=self.tick).contains(&keyframe.tick)) =>
+            {
+                self.late_from = Some(keyframe.tick);
+                if self.is_newest(keyframe.tick) {
+                    self.count_keyframe(keyframe.tick);
+                }
+                Ok(Item::LateKeyframe(keyframe))
+            }
+            (After::Record, Payload::Unknown) if self.late_from.is_some() => Ok(Item::Other),
             (After::Record, Payload::End { tick, handed_over }) if tick == self.tick => {
                 self.after = After::End(match handed_over {
                     true => Ending::HandedOver,
                     false => Ending::Ended,
                 });
-                Ok(Item::Boundary)
+                Ok(Item::Other)
             }
             _ => Err(Error::Malformed { offset: self.offset }),
         }
+    }
+
+    fn count_keyframe(&mut self, tick: Tick) {
+        self.keyframes += 1;
+        self.newest_keyframe = Some(tick);
     }
 
     /// Checks that the segment whose header is here carries the match on.

@@ -6,7 +6,7 @@ use super::*;
 use crate::format::bytes::MAX_TICK;
 use crate::format::file::{self, HEAD_LEN, PREAMBLE_LEN};
 
-fn record(kind: u8, payload: &[u8]) -> Vec<u8> {
+pub(super) fn record(kind: u8, payload: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::new();
     file::write_record(&mut bytes, kind, &[payload]);
     bytes
@@ -30,9 +30,9 @@ fn each_wrong_file_has_its_own_error() {
     for other in [&b"x"[..], &[0; 100], &preamble(b"LSOTHERS", 1)] {
         assert_eq!(play(other), Err(Error::NotAReplay));
     }
-    let (found, supported) = (2, 1);
+    let (found, supported) = (3, 2);
     let newer = Error::NewerVersion { found, supported };
-    assert_eq!(play(&preamble(&wire::MAGIC, 2)), Err(newer));
+    assert_eq!(play(&preamble(&wire::MAGIC, 3)), Err(newer));
     let other_build = Err(Error::OtherBuild { recorded: "old".into(), expected: BUILD.into() });
     let old = |header: &mut wire::Header| header.build_id = "old".into();
     assert_eq!(play(&changed(0, old)), other_build);

@@ -1,6 +1,7 @@
 //! Replays made with the writer alone, so that they can hold what no room would write.
 
 mod files;
+mod late;
 mod playing;
 
 use alloc::rc::Rc;

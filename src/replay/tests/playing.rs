@@ -17,7 +17,7 @@ fn bad_tick(result: Result<Ending, Error>) -> Tick {
 }
 
 /// Seeks, and returns how many steps it took.
-fn seek(player: &mut Player<World, impl Source>, tick: Tick) -> u64 {
+pub(super) fn seek(player: &mut Player<World, impl Source>, tick: Tick) -> u64 {
     player.world().steps.set(0);
     player.seek(tick).unwrap();
     assert_eq!(player.tick(), tick);
@@ -26,7 +26,7 @@ fn seek(player: &mut Player<World, impl Source>, tick: Tick) -> u64 {
 }
 
 /// Answers a request for bytes, and returns whether `error` was one.
-fn supply(feed: &mut Feed, file: &[u8], chunk: usize, error: Option<Error>) -> bool {
+pub(super) fn supply(feed: &mut Feed, file: &[u8], chunk: usize, error: Option<Error>) -> bool {
     let Some(Error::Pending { offset }) = error else {
         assert_eq!(error, None);
         return false;
@@ -38,7 +38,7 @@ fn supply(feed: &mut Feed, file: &[u8], chunk: usize, error: Option<Error>) -> b
     true
 }
 
-fn open_fed(file: &[u8], chunk: usize) -> Player<World, Feed> {
+pub(super) fn open_fed(file: &[u8], chunk: usize) -> Player<World, Feed> {
     let mut reader = Reader::new(Feed::new());
     while let error @ Some(_) = reader.header().err() {
         supply(reader.source_mut(), file, chunk, error);
