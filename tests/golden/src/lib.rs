@@ -3,10 +3,10 @@
 //! It does no IO, so [`check`] runs on any target.
 
 mod kinds;
-mod rig;
-mod script;
+pub mod rig;
+pub mod script;
 mod v1;
-mod world;
+pub mod world;
 
 use std::fmt::Write;
 
