@@ -42,3 +42,8 @@ need() {
     "${sudo[@]}" apt-get update -qq
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "$@" >/dev/null
 }
+
+# Usage: need_crate PROGRAM VERSION
+need_crate() {
+    [[ $("$1" --version 2>/dev/null) == "$1 $2" ]] || cargo install --locked --force "$1@$2"
+}
