@@ -30,6 +30,32 @@ impl fmt::Display for Seat {
     }
 }
 
+/// Who is in a seat.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum SeatState {
+    /// Nobody has taken it.
+    #[default]
+    Vacant,
+    /// It is kept for a ticket that has not come yet.
+    Reserved,
+    /// Its player is there.
+    Connected,
+    /// Its player dropped, and it is held.
+    Disconnected,
+    /// Its player is back, and catching up.
+    Reconnecting,
+    /// Its player is gone for good.
+    Left,
+}
+
+impl SeatState {
+    /// Whether the seat has a player in the match, connected or not.
+    pub(crate) fn is_taken(self) -> bool {
+        matches!(self, Self::Connected | Self::Disconnected | Self::Reconnecting)
+    }
+}
+
 /// Who gave a command. The connection decides this, never the command's bytes.
 ///
 /// The order is that of a frame: players by seat, then the host.

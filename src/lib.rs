@@ -121,13 +121,13 @@ pub use client::{
     Client, ClientConfig, ClientConfigBuilder, ClientEvent, ClientOutput, ClientStats, ClientStatus,
 };
 pub use config_error::ConfigError;
-pub use ids::{ConnId, Issuer, Seat, Tick, Ticket};
+pub use ids::{ConnId, Issuer, Seat, SeatState, Tick, Ticket};
 pub use io::{Lane, Message, Transmit, Wait};
 pub use parts::{DelayPolicy, Resync};
 pub use reason::{CommandError, Fault, Reason};
 pub use room::{
     DesyncPolicy, Event, NoWorld, Output, Phase, PlayerStats, RestoreError, Room, RoomConfig,
-    RoomConfigBuilder, RoomError, RoomStats, SeatState,
+    RoomConfigBuilder, RoomError, RoomStats,
 };
 pub use simulation::{Frame, SeatChange, Setup, Simulation, StateError};
 

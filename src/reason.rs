@@ -1,6 +1,6 @@
 //! Why a connection closed, a seat was lost or a command was refused.
 //!
-//! These travel on the wire and in checkpoints by variant number: new variants go last.
+//! Users may have stored these by variant number, so new variants go last.
 
 use alloc::string::String;
 

@@ -87,7 +87,7 @@ impl<S: Simulation> Client<S> {
             return Err(Fault::Flood);
         }
         match ToClient::read(bytes)? {
-            ToClient::Close(reason) => self.hang_up(reason),
+            ToClient::Close(reason) => self.hang_up(reason.into()),
             ToClient::Welcome(welcome) if !session.welcomed => self.on_welcome(welcome)?,
             ToClient::Welcome(_) => return Err(Fault::Unexpected),
             _ if !session.welcomed => return Err(Fault::Unexpected),
@@ -117,7 +117,7 @@ impl<S: Simulation> Client<S> {
             }
             ToClient::CommandRefused(error) => {
                 self.pending.retire_one();
-                self.outbox.event(ClientEvent::CommandRefused { error });
+                self.outbox.event(ClientEvent::CommandRefused { error: error.into() });
             }
             ToClient::Desync { tick, expected, actual } => {
                 (self.timeline, self.diverged) = (None, true);
@@ -135,6 +135,7 @@ impl<S: Simulation> Client<S> {
 
     fn on_welcome(&mut self, welcome: Welcome) -> Result<(), Fault> {
         let Welcome { timeline, seat, setup, limits, pace, standing, snapshot } = welcome;
+        let setup = crate::Setup::from(setup);
         let is_new_match =
             |room: &RoomInfo| room.timeline.match_id != timeline.match_id || room.setup != setup;
         let other_match = self.room.as_ref().is_some_and(is_new_match);

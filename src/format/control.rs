@@ -6,9 +6,10 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 use super::bytes::{MAX_TICK, Reader};
+use super::v1;
+pub(crate) use super::v1::{MAX_SEATS, MAX_TICK_RATE};
 use crate::ids::{Seat, Tick, Ticket};
-use crate::reason::{CommandError, Fault, Reason};
-use crate::simulation::Setup;
+use crate::reason::{CommandError, Fault};
 use crate::time::{MS, Nanos};
 
 /// In every version, a hello starts with 0 and its version, and a refusal of the version is
@@ -16,8 +17,6 @@ use crate::time::{MS, Nanos};
 pub(crate) const PROTOCOL: u32 = 1;
 
 pub(crate) const MAX_BUILD_ID: usize = 128;
-pub(crate) const MAX_SEATS: u16 = 1000;
-pub(crate) const MAX_TICK_RATE: u32 = 1000;
 pub(crate) const MAX_COMMAND_DEPTH: u32 = 256;
 pub(crate) const MAX_SNAPSHOT: usize = 1 << 30;
 pub(crate) const MIN_SPEED: u32 = 10;
@@ -58,7 +57,7 @@ pub(crate) enum ToRoom<'a> {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum ToClient<'a> {
-    Close(Reason),
+    Close(v1::Reason),
     Welcome(Welcome),
     /// Shows life when no frames flow, and tells the client its round-trip time.
     Heartbeat {
@@ -88,7 +87,7 @@ pub(crate) enum ToClient<'a> {
         bytes: u64,
     },
     StopUpload,
-    CommandRefused(CommandError),
+    CommandRefused(v1::CommandError),
     Desync {
         tick: Tick,
         expected: u64,
@@ -140,7 +139,7 @@ pub(crate) struct Welcome {
     pub(crate) timeline: Timeline,
     /// `None` for a spectator.
     pub(crate) seat: Option<Seat>,
-    pub(crate) setup: Setup,
+    pub(crate) setup: v1::Setup,
     pub(crate) limits: Limits,
     pub(crate) pace: Pace,
     pub(crate) standing: Standing,
@@ -284,8 +283,7 @@ impl<'a> ToClient<'a> {
 
 impl Welcome {
     fn is_valid(&self) -> bool {
-        (1..=MAX_TICK_RATE).contains(&self.setup.tick_rate)
-            && (1..=MAX_SEATS).contains(&self.setup.seats)
+        self.setup.is_valid()
             && self.seat.is_none_or(|seat| seat.0 < self.setup.seats)
             && self.limits.command_depth <= MAX_COMMAND_DEPTH
             && self.limits.snapshot_bytes as usize <= MAX_SNAPSHOT

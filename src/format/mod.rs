@@ -1,12 +1,14 @@
 //! Messages and files, and their bytes. `docs/formats.md` is the specification.
 
 pub(crate) mod bytes;
+pub(crate) mod checkpoint;
 pub(crate) mod control;
 pub(crate) mod file;
 pub(crate) mod frame;
 pub(crate) mod frames;
 pub(crate) mod input;
 pub(crate) mod replay;
+pub(crate) mod v1;
 
 use alloc::vec::Vec;
 

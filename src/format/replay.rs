@@ -10,11 +10,11 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 use super::bytes::{MAX_TICK, Reader, put_bytes, put_varint};
-use super::control::{MAX_COMMAND_DEPTH, MAX_SEATS, MAX_TICK_RATE};
+use super::control::MAX_COMMAND_DEPTH;
 use super::file::{self, Magic};
+use super::v1;
 use crate::ids::Tick;
 use crate::reason::Fault;
-use crate::simulation::Setup;
 
 pub(crate) const MAGIC: Magic = *b"LSREPLAY";
 pub(crate) const FORMAT_1: u16 = 1;
@@ -38,7 +38,7 @@ pub(crate) const LATE_KEYFRAME: u8 = 5;
 pub(crate) struct Header {
     pub(crate) match_id: u64,
     pub(crate) build_id: String,
-    pub(crate) setup: Setup,
+    pub(crate) setup: v1::Setup,
     pub(crate) command_depth: u32,
     /// Only ticks that are multiples of this have a checksum, and the last tick.
     pub(crate) checksum_interval: u32,
@@ -176,8 +176,7 @@ impl Header {
     /// keeps a recursive command from overflowing the stack.
     fn read(payload: &[u8]) -> Result<Self, Fault> {
         let header: Self = super::get(payload)?;
-        let possible = (1..=MAX_SEATS).contains(&header.setup.seats)
-            && (1..=MAX_TICK_RATE).contains(&header.setup.tick_rate)
+        let possible = header.setup.is_valid()
             && header.command_depth <= MAX_COMMAND_DEPTH
             && header.tick <= MAX_TICK;
         possible.then_some(header).ok_or(Fault::Malformed)

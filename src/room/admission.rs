@@ -91,7 +91,7 @@ impl<S: Simulation> Room<S> {
         let welcome = Welcome {
             timeline: self.lineage.timeline,
             seat,
-            setup: self.config.setup.clone(),
+            setup: self.config.setup.clone().into(),
             limits: self.config.limits,
             pace: self.schedule.pace(),
             standing,
@@ -239,7 +239,7 @@ impl<S: Simulation> Room<S> {
 
     pub(super) fn hang_up(&mut self, id: LinkId, reason: &Reason) {
         if let Some(link) = self.links.get_mut(id) {
-            link.tell(&mut self.outbox, &ToClient::Close(reason.clone()));
+            link.tell(&mut self.outbox, &ToClient::Close(reason.clone().into()));
             self.outbox.close(link.conn);
         }
     }

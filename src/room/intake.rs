@@ -153,7 +153,7 @@ impl<S: Simulation> Room<S> {
         let Some(link) = self.seats[seat].link.and_then(|id| self.links.get_mut(id)) else {
             return Ok(());
         };
-        link.tell(&mut self.outbox, &ToClient::CommandRefused(error));
+        link.tell(&mut self.outbox, &ToClient::CommandRefused(error.into()));
         link.refusals += 1;
         match link.refusals > MAX_REFUSALS {
             true => Err(Fault::TooManyRefusals),

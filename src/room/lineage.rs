@@ -2,19 +2,17 @@
 
 use alloc::vec::Vec;
 
-use serde::{Deserialize, Serialize};
-
 use crate::format::control::{Held, Timeline};
 use crate::ids::Tick;
 
 /// A client from further back than this many restores gets a snapshot.
 const MAX_FORKS: usize = 64;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Lineage {
     pub(super) timeline: Timeline,
     /// Earlier epochs, each with the last tick that it shares with this one.
-    forks: Vec<(u64, Tick)>,
+    pub(super) forks: Vec<(u64, Tick)>,
 }
 
 impl Lineage {

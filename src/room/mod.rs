@@ -51,10 +51,9 @@ pub use error::{RestoreError, RoomError};
 pub use event::{Event, Output};
 pub use phase::Phase;
 pub use relay::NoWorld;
-pub use seats::SeatState;
 pub use stats::{PlayerStats, RoomStats};
 
-use crate::ids::{Seat, Tick};
+use crate::ids::{Seat, SeatState, Tick};
 use crate::io::{Kind, Message};
 use crate::parts::{FrameHistory, HashAgg, InputBuf};
 use crate::runner::Runner;

@@ -24,7 +24,7 @@ impl Recorder {
             writer: Writer::new(&Header {
                 match_id: config.match_id,
                 build_id: config.build_id.clone(),
-                setup: config.setup.clone(),
+                setup: config.setup.clone().into(),
                 command_depth: config.limits.command_depth,
                 checksum_interval: config.limits.checksum_interval,
                 tick,

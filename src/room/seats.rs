@@ -4,46 +4,19 @@ use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::ops::{Index, IndexMut};
 
-use serde::{Deserialize, Serialize};
-
 use super::backoff::Backoff;
 use super::links::LinkId;
 use super::stats::PlayerStats;
-use crate::ids::{Seat, Tick, Ticket};
+use crate::format::checkpoint::SavedSeat;
+use crate::ids::{Seat, SeatState, Tick, Ticket};
 use crate::reason::Reason;
 use crate::simulation::SeatChange;
 
 /// Only an open room that strangers churn through gets this far, and there tickets cost nothing.
 const MAX_BARRED: usize = 4096;
 
-/// Who is in a seat.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum SeatState {
-    /// Nobody has taken it.
-    #[default]
-    Vacant,
-    /// It is kept for a ticket that has not come yet.
-    Reserved,
-    /// Its player is there.
-    Connected,
-    /// Its player dropped, and it is held.
-    Disconnected,
-    /// Its player is back, and catching up.
-    Reconnecting,
-    /// Its player is gone for good.
-    Left,
-}
-
-impl SeatState {
-    /// Whether the seat has a player in the match, connected or not.
-    pub(super) fn is_taken(self) -> bool {
-        matches!(self, Self::Connected | Self::Disconnected | Self::Reconnecting)
-    }
-}
-
 /// The part of a seat that a checkpoint keeps.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Tenure {
     ticket: Option<Ticket>,
     /// The host chose the ticket, so the seat is not offered to a stranger in the lobby.
@@ -205,12 +178,30 @@ impl Seats {
 }
 
 impl Tenure {
-    /// Whether a checkpoint's seat is one that a room could have written.
-    pub(super) fn is_valid(&self) -> bool {
-        let has_holder = self.state.is_taken() || self.state == SeatState::Reserved;
-        self.ticket.is_some() == has_holder
-            && (!self.leaving || self.state == SeatState::Left)
-            && self.next_command < crate::format::bytes::MAX_TICK
+    pub(super) fn save(&self) -> SavedSeat {
+        let Self { ticket, invited, state, sealed, leaving, next_command, diverged } = *self;
+        SavedSeat {
+            ticket,
+            invited,
+            state: state.into(),
+            sealed: sealed.into(),
+            leaving,
+            next_command,
+            diverged,
+        }
+    }
+
+    pub(super) fn restore(saved: SavedSeat) -> Self {
+        let SavedSeat { ticket, invited, state, sealed, leaving, next_command, diverged } = saved;
+        Self {
+            ticket,
+            invited,
+            state: state.into(),
+            sealed: sealed.into(),
+            leaving,
+            next_command,
+            diverged,
+        }
     }
 }
 

@@ -3,8 +3,7 @@
 use core::time::Duration;
 
 use super::Room;
-use super::seats::SeatState;
-use crate::ids::{Seat, Tick};
+use crate::ids::{Seat, SeatState, Tick};
 use crate::simulation::Simulation;
 
 /// Totals since this room was made or restored.

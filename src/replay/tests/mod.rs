@@ -56,7 +56,7 @@ fn header(tick: Tick) -> wire::Header {
     wire::Header {
         match_id: 7,
         build_id: BUILD.into(),
-        setup: Setup::new(1, 2),
+        setup: Setup::new(1, 2).into(),
         command_depth: 64,
         checksum_interval: 2,
         tick,

@@ -1,0 +1,121 @@
+//! The public types as version 1 of each format writes them.
+//!
+//! These never change. A public type may gain a field or a variant, and its conversion here then
+//! says what an older reader gets in its place.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ids, reason, simulation};
+
+pub(crate) const MAX_SEATS: u16 = 1000;
+pub(crate) const MAX_TICK_RATE: u32 = 1000;
+
+/// Declares a frozen enum, and conversions to and from the live one with the same variants.
+macro_rules! frozen_enum {
+    ($name:ident = $live:path {
+        $($variant:ident $(($item:ident: $item_type:ty))? $({ $($field:ident: $type:ty),+ })?),+ $(,)?
+    }) => {
+        #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub(crate) enum $name {
+            $($variant $(($item_type))? $({ $($field: $type),+ })?),+
+        }
+
+        impl From<$live> for $name {
+            fn from(live: $live) -> Self {
+                use $live as Live;
+                match live {
+                    $(Live::$variant $(($item))? $({ $($field),+ })? => {
+                        Self::$variant $(($item.into()))? $({ $($field),+ })?
+                    })+
+                }
+            }
+        }
+
+        impl From<$name> for $live {
+            fn from(frozen: $name) -> Self {
+                match frozen {
+                    $($name::$variant $(($item))? $({ $($field),+ })? => {
+                        Self::$variant $(($item.into()))? $({ $($field),+ })?
+                    })+
+                }
+            }
+        }
+    };
+}
+
+frozen_enum!(Reason = reason::Reason {
+    ProtocolMismatch { room: u32, client: u32 },
+    BuildMismatch { room: String, client: String },
+    UnknownTicket,
+    Full,
+    AlreadyStarted,
+    Kicked(words: String),
+    Expired,
+    Left,
+    Desynced,
+    NoDonor,
+    NoSnapshot,
+    Superseded,
+    Ended,
+    HandedOver,
+    Silent,
+    TransferStalled,
+    Crowded,
+    Fault(fault: Fault),
+    ConnectionLost,
+    Unreachable,
+    WorldFailed(words: String),
+});
+
+frozen_enum!(
+    Fault = reason::Fault { Malformed, Unexpected, OutOfSequence, Flood, TooManyRefusals }
+);
+
+frozen_enum!(CommandError = reason::CommandError {
+    TooLarge { size: u64, limit: u64 },
+    TooDeep,
+    Malformed,
+    TooFarAhead,
+    QueueFull,
+    NoSeat,
+    Ended,
+});
+
+frozen_enum!(
+    SeatState = ids::SeatState { Vacant, Reserved, Connected, Disconnected, Reconnecting, Left }
+);
+
+frozen_enum!(Issuer = ids::Issuer {
+    Player(seat: ids::Seat),
+    Host,
+});
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub(crate) seed: u64,
+    pub(crate) seats: u16,
+    pub(crate) tick_rate: u32,
+    pub(crate) data: Vec<u8>,
+}
+
+impl Setup {
+    /// Worlds size and divide by these numbers.
+    pub(crate) fn is_valid(&self) -> bool {
+        (1..=MAX_SEATS).contains(&self.seats) && (1..=MAX_TICK_RATE).contains(&self.tick_rate)
+    }
+}
+
+impl From<simulation::Setup> for Setup {
+    fn from(simulation::Setup { seed, seats, tick_rate, data }: simulation::Setup) -> Self {
+        Self { seed, seats, tick_rate, data }
+    }
+}
+
+impl From<Setup> for simulation::Setup {
+    fn from(Setup { seed, seats, tick_rate, data }: Setup) -> Self {
+        Self { seed, seats, tick_rate, data }
+    }
+}
