@@ -112,6 +112,7 @@ pub mod replay;
 mod room;
 mod runner;
 mod simulation;
+mod state_error;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 mod time;

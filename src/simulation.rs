@@ -1,14 +1,13 @@
 //! Where the game plugs in.
 
-use alloc::string::{String, ToString};
 use alloc::vec::Vec;
-use core::fmt;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::codec;
 use crate::ids::{Issuer, Seat, Tick};
+pub use crate::state_error::StateError;
 
 /// A deterministic world: given the same [`Setup`] and frames, it reaches the same state on every
 /// machine.
@@ -165,15 +164,3 @@ impl<C> Clone for Frame<'_, C> {
 }
 
 impl<C> Copy for Frame<'_, C> {}
-
-/// A world could not be started, saved or loaded.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct StateError(String);
-
-impl StateError {
-    /// Keeps the text of a message, or of another error.
-    pub fn new(cause: impl fmt::Display) -> Self {
-        Self(cause.to_string())
-    }
-}

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
-use crate::simulation::StateError;
+use crate::state_error::StateError;
 use bounded::{Bounded, Budget};
 
 /// Deep enough for any tree a game keeps, and shallow enough for a small stack.

@@ -36,7 +36,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::codec;
-use crate::simulation::StateError;
+use crate::state_error::StateError;
 use record::Recorder;
 
 /// Compares two values through their `Serialize`.

@@ -4,19 +4,13 @@ use alloc::format;
 use alloc::vec::Vec;
 use core::fmt::Debug;
 
-use super::failure::{Causes, Checked, Failure};
-use super::script::{self, Event, Script};
+use super::failure::{Checked, Failure};
+use super::script::{self, ENCODING_CAUSES, Event, Script};
 use super::subject::{COMMAND_DEPTH, Subject};
 use crate::codec;
 use crate::simulation::Simulation;
 
 pub(super) const NAME: &str = "commands survive encoding";
-
-pub(super) const CAUSES: Causes = &[
-    "a field is marked `#[serde(skip)]`",
-    "`Serialize` and `Deserialize` are written by hand, and disagree",
-    "serde's `untagged`, `tag`, `flatten` or `skip_serializing_if`, which the codec can't read",
-];
 
 pub(super) fn check<S: Simulation<Command: Debug>>(
     subject: &Subject<'_, S>,
@@ -33,7 +27,7 @@ pub(super) fn check<S: Simulation<Command: Debug>>(
             Ok(received) => format!("{sent:?} arrives as {received:?}"),
             Err(error) => format!("{sent:?} can't be decoded: {error}"),
         };
-        return Err(Failure::new(tick, what, CAUSES));
+        return Err(Failure::new(tick, what, ENCODING_CAUSES));
     }
     Ok(())
 }

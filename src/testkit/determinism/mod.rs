@@ -9,6 +9,7 @@ mod golden;
 mod network;
 mod referee;
 mod reload;
+mod report;
 mod roster;
 mod script;
 mod search;

@@ -5,8 +5,8 @@ use alloc::format;
 use core::time::Duration;
 
 use super::erased::{AnyWorld, Encoded};
-use super::failure::{Causes, Checked, Failure};
-use super::referee::Referee;
+use super::failure::{Checked, Failure};
+use super::referee::{CAUSES, Referee};
 use super::script::{Event as Scripted, Script};
 use super::subject::Subject;
 use crate::format::control::{MAX_SEATS, MAX_SNAPSHOT, MAX_SPEED, MIN_SPEED, NORMAL_SPEED};
@@ -18,12 +18,6 @@ use crate::{
 };
 
 pub(super) const NAME: &str = "a match over a faulty network ends with all worlds equal";
-
-pub(super) const CAUSES: Causes = &[
-    "`save` changes the world, through a `Cell`, a `RefCell` or a lock",
-    "`load` resets something only the first time",
-    "worlds share a cache, and are at different ticks",
-];
 
 /// The room's speed is set so that ticks take about this long, whatever the tick rate. Then links,
 /// outages and the room's timers span as many ticks in every game.

@@ -9,13 +9,18 @@ use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
 
 use super::erased::{AnyWorld, Encoded};
-use super::failure::{Checked, Failure};
-use super::network::CAUSES;
+use super::failure::{Causes, Checked, Failure};
 use super::subject::{COMMAND_DEPTH, Subject};
 use crate::codec;
 use crate::format::frame::Entry;
 use crate::runner::Runner;
 use crate::simulation::{Frame, Setup, Simulation, StateError};
+
+pub(super) const CAUSES: Causes = &[
+    "`save` changes the world, through a `Cell`, a `RefCell` or a lock",
+    "`load` resets something only the first time",
+    "worlds share a cache, and are at different ticks",
+];
 
 pub(super) struct Referee<'a, S: Simulation> {
     subject: &'a Subject<'a, S>,

@@ -7,12 +7,19 @@ use alloc::vec::Vec;
 use alloc::{format, vec};
 use core::fmt;
 
-use super::failure::Failure;
+use super::failure::{Causes, Failure};
 use super::roster::Roster;
 use crate::codec;
 use crate::format::frame::Entry;
 use crate::ids::{Issuer, Seat, Tick};
 use crate::simulation::{SeatChange, Setup};
+
+/// Why a command may not come through `encode` and back.
+pub(super) const ENCODING_CAUSES: Causes = &[
+    "a field is marked `#[serde(skip)]`",
+    "`Serialize` and `Deserialize` are written by hand, and disagree",
+    "serde's `untagged`, `tag`, `flatten` or `skip_serializing_if`, which the codec can't read",
+];
 
 pub(super) struct Script<C> {
     pub(super) setup: Setup,
@@ -134,7 +141,7 @@ pub(super) fn encode(tick: Tick, command: &impl serde::Serialize) -> Result<Vec<
     let mut bytes = Vec::new();
     codec::encode(command, &mut bytes).map_err(|error| {
         let what = format!("a command can't be encoded: {error}");
-        Failure::new(tick, what, super::encoding::CAUSES)
+        Failure::new(tick, what, ENCODING_CAUSES)
     })?;
     Ok(bytes)
 }

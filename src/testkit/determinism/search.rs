@@ -12,6 +12,7 @@ use proptest::strategy::{BoxedStrategy, Strategy, ValueTree};
 use proptest::test_runner::{Config, TestCaseError, TestRunner};
 
 use super::failure::{Checked, Failure};
+use super::report::report;
 use super::script::Script;
 use super::subject::Subject;
 use super::twins::Rematch;
@@ -79,7 +80,7 @@ impl<S: Simulation<Command: Debug>> Search<'_, S> {
         for (mut script, rematch) in scripts.into_iter().zip(rematches) {
             if let Err(failure) = subject.guard(|| rematch?.check(subject, &script)) {
                 script.ticks = failure.tick;
-                return Err(failure.report(twins::NAME, &script, "run the test again"));
+                return Err(report(&failure, twins::NAME, &script, "run the test again"));
             }
         }
         Ok(())
@@ -96,7 +97,7 @@ impl<S: Simulation<Command: Debug>> Search<'_, S> {
         let result = TestRunner::new(self.config.clone()).run(&self.scripts, |script| {
             let shrinking = smallest.borrow().is_some();
             self.subject.guard(|| check(&script, shrinking)).map_err(|failure| {
-                let report = failure.report(name, &script, &self.how_to_repeat());
+                let report = report(&failure, name, &script, &self.how_to_repeat());
                 smallest.replace(Some((script, failure)));
                 TestCaseError::fail(report)
             })
@@ -106,7 +107,7 @@ impl<S: Simulation<Command: Debug>> Search<'_, S> {
             (Err(_), Some(found)) => {
                 let retry = |script: &_| self.subject.guard(|| check(script, true));
                 let (script, failure) = self.finish_shrinking(found, retry);
-                Err(failure.report(name, &script, &self.how_to_repeat()))
+                Err(report(&failure, name, &script, &self.how_to_repeat()))
             }
             (Err(error), None) => Err(format!("proptest stopped at \"{name}\": {error}")),
         }
