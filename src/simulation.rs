@@ -35,7 +35,8 @@ pub use crate::state_error::StateError;
 /// }
 /// ```
 pub trait Simulation {
-    /// What a player can order. It travels as [`codec`] bytes.
+    /// What a player can order. It travels as [`codec`] bytes. Keep `usize` and `isize` out of it:
+    /// a value over 32 bits decodes on some platforms and not on others.
     type Command: Serialize + DeserializeOwned;
 
     /// Builds the world of tick 0. It runs first on every machine, also before a `load`.
@@ -70,10 +71,13 @@ pub trait Simulation {
     /// and keeps its capacity from call to call.
     ///
     /// # Errors
-    /// When the state can't be read.
+    /// When the state can't be read. By default, a state that [`codec::encode`] writes whole and
+    /// refuses only as unloadable still has a checksum, so a match plays until it needs a snapshot.
     fn checksum(&self, scratch: &mut Vec<u8>) -> Result<u64, StateError> {
-        self.save(scratch)?;
-        Ok(codec::checksum(scratch))
+        match self.save(scratch) {
+            Err(error) if !error.is_unloadable() => Err(error),
+            _ => Ok(codec::checksum(scratch)),
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use super::show;
 use super::tape::{self, Head, Names, Shape};
 use crate::format;
 
-/// As deep as `codec::decode` goes, so that whatever loads is compared whole.
+/// Less than `codec::decode` allows, since comparing takes several times the stack for each level.
 const MAX_DEPTH: u32 = 256;
 /// A value with cycles reaches the depth limit by more paths than could ever be walked.
 const MAX_TOO_DEEP: u32 = 1024;

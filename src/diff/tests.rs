@@ -125,7 +125,7 @@ fn long_values_are_clipped_where_it_hides_nothing() {
 }
 
 #[test]
-fn the_deepest_state_that_loads_is_compared_whole() {
+fn a_state_of_256_levels_is_compared_whole() {
     let chain = |x| (0..255).fold(Order::Move { x, y: 0 }, |inner, _| Order::Then(inner.into()));
     let diff = states::<Order>(&bytes(&chain(1)), &bytes(&chain(2))).unwrap();
     assert!(!diff.is_cut());

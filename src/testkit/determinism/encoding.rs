@@ -25,7 +25,11 @@ pub(super) fn check<S: Simulation<Command: Debug>>(
         let what = match codec::decode_bounded::<S::Command>(&bytes, COMMAND_DEPTH) {
             Ok(received) if look_alike(&sent, &received) => continue,
             Ok(received) => format!("{sent:?} arrives as {received:?}"),
-            Err(error) => format!("{sent:?} can't be decoded: {error}"),
+            // Only the decoder of states names causes.
+            Err(error) => match codec::decode::<S::Command>(&bytes) {
+                Err(cause) => format!("{sent:?} can't be decoded: {cause}"),
+                Ok(_) => format!("{sent:?} can't be decoded: {error}"),
+            },
         };
         return Err(Failure::new(tick, what, ENCODING_CAUSES));
     }

@@ -20,7 +20,7 @@ pub(super) const COMMAND_DEPTH: u32 = Limits::DEFAULT.command_depth;
 
 const REFUSED: Causes = &[
     "`start` needs other seats or data: set `seats` or `setup_data`",
-    "the state uses serde's `flatten`, or a sequence of unknown length",
+    "the state uses serde's `flatten` or `skip_serializing_if`, or a sequence of unknown length",
 ];
 const PANICKED: Causes = &[
     "`step` trusts a command, but a peer can send any that decodes",

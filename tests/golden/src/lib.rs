@@ -2,6 +2,7 @@
 //!
 //! It does no IO, so [`check`] runs on any target.
 
+mod commands;
 mod kinds;
 pub mod rig;
 pub mod script;
@@ -35,6 +36,7 @@ macro_rules! golden {
 pub fn check() -> Result<(), String> {
     let all = || {
         files()?.iter().try_for_each(File::compare)?;
+        commands::check()?;
         version_1_replay()?;
         version_1_checkpoint()
     };
