@@ -144,6 +144,9 @@ impl<'a, S: Simulation<Command: fmt::Debug + 'static>> Determinism<'a, S> {
 
     /// Proptest's settings, such as the number of matches for each property; the last plays an
     /// eighth as many. As in `proptest!`, the `PROPTEST_*` environment variables override them.
+    ///
+    /// The check never forks. With `fork` or `timeout` it uses no regression file, and a match that
+    /// takes too long fails once it has finished.
     pub fn proptest_config(mut self, config: Config) -> Self {
         self.config = config;
         self

@@ -9,7 +9,7 @@ use std::thread::sleep;
 use std::time::Instant;
 
 use proptest::strategy::{BoxedStrategy, Strategy, ValueTree};
-use proptest::test_runner::{Config, TestCaseError, TestRunner};
+use proptest::test_runner::{Config, TestCaseError, TestCaseResult, TestError, TestRunner};
 
 use super::failure::{Checked, Failure};
 use super::report::report;
@@ -94,7 +94,7 @@ impl<S: Simulation<Command: Debug>> Search<'_, S> {
     ) -> Verdict {
         // Kept as it happens, since a world that is not deterministic may not fail twice.
         let smallest = RefCell::new(None);
-        let result = TestRunner::new(self.config.clone()).run(&self.scripts, |script| {
+        let result = run_in_process(&self.config, &self.scripts, |script| {
             let shrinking = smallest.borrow().is_some();
             self.subject.guard(|| check(&script, shrinking)).map_err(|failure| {
                 let report = report(&failure, name, &script, &self.how_to_repeat());
@@ -142,10 +142,29 @@ impl<S: Simulation<Command: Debug>> Search<'_, S> {
 
     fn how_to_repeat(&self) -> String {
         match (&self.config.failure_persistence, self.config.source_file) {
-            (Some(_), Some(file)) => format!(
+            (Some(_), Some(file)) if !self.config.fork() => format!(
                 "run the test again: it starts with the seeds in proptest's regression file for {file}"
             ),
             _ => "step a world through the match above, with `Setup::new` and `Frame::new`".into(),
         }
     }
+}
+
+/// Proptest forks by running a test again in a child, which would stop at the first property. So a
+/// config that asks for that, or for a timeout, runs here case by case. Proptest gives such cases
+/// no access to regression files.
+fn run_in_process<S: Strategy>(
+    config: &Config,
+    strategy: &S,
+    test: impl Fn(S::Value) -> TestCaseResult,
+) -> Result<(), TestError<S::Value>> {
+    let mut runner = TestRunner::new(config.clone());
+    if !config.fork() {
+        return runner.run(strategy, test);
+    }
+    for _ in 0..config.cases {
+        let case = strategy.new_tree(&mut runner).map_err(TestError::Abort)?;
+        runner.run_one(case, &test)?;
+    }
+    Ok(())
 }
