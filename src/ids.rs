@@ -141,3 +141,26 @@ impl fmt::Debug for Ticket {
         f.write_str("Ticket(..)")
     }
 }
+
+/// A ticket as the key of an ordered map. Keys are ordered by a digest first, so the time that a
+/// look-up takes says nothing of the secret's bytes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TicketKey(u64, [u8; 16]);
+
+impl TicketKey {
+    pub(crate) fn ticket(self) -> Ticket {
+        Ticket(self.1)
+    }
+}
+
+impl From<Ticket> for TicketKey {
+    fn from(ticket: Ticket) -> Self {
+        Self(twox_hash::XxHash3_64::oneshot(&ticket.0), ticket.0)
+    }
+}
+
+impl fmt::Debug for TicketKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.ticket().fmt(f)
+    }
+}

@@ -113,6 +113,8 @@ mod room;
 mod runner;
 mod simulation;
 mod state_error;
+#[cfg(test)]
+mod testing;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 mod time;

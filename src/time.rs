@@ -1,13 +1,17 @@
 //! Turns the host's `now` into time that only moves forward.
+//!
+//! There are three such times, each a type of its own, so that they can't be mixed up.
 
+use core::ops::{Add, Sub};
 use core::time::Duration;
 
 use crate::io::Wait;
 
-/// Time in the code that runs at every tick, where `Duration`'s arithmetic took a tenth of all.
+/// A span of time. `Duration`'s arithmetic would take a tenth of a tick.
 pub(crate) type Nanos = i64;
 
 pub(crate) const MS: Nanos = 1_000_000;
+pub(crate) const SECOND: Nanos = 1000 * MS;
 /// Some thirty years. No time is larger, so a few can be added with no overflow.
 pub(crate) const LONGEST: Nanos = 1 << 60;
 
@@ -34,6 +38,73 @@ pub(crate) fn duration(time: Nanos) -> Duration {
 #[inline]
 pub(crate) fn micros(time: Duration) -> u64 {
     nanos(time) as u64 / 1000
+}
+
+macro_rules! instants {
+    ($($(#[$doc:meta])+ $name:ident,)+) => {$(
+        $(#[$doc])+
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+        pub(crate) struct $name(Nanos);
+
+        impl Add<Nanos> for $name {
+            type Output = Self;
+
+            #[inline]
+            fn add(self, span: Nanos) -> Self {
+                Self(self.0 + span)
+            }
+        }
+
+        impl Add<Duration> for $name {
+            type Output = Self;
+
+            #[inline]
+            fn add(self, span: Duration) -> Self {
+                self + nanos(span)
+            }
+        }
+
+        impl Sub<Nanos> for $name {
+            type Output = Self;
+
+            #[inline]
+            fn sub(self, span: Nanos) -> Self {
+                Self(self.0 - span)
+            }
+        }
+
+        impl Sub for $name {
+            type Output = Nanos;
+
+            #[inline]
+            fn sub(self, earlier: Self) -> Nanos {
+                self.0 - earlier.0
+            }
+        }
+
+        /// The public parts take a time as the `Duration` since the first poll.
+        impl From<$name> for Duration {
+            #[inline]
+            fn from(time: $name) -> Self {
+                duration(time.0)
+            }
+        }
+    )+};
+}
+
+instants! {
+    /// Time since the first poll. Ticks follow this.
+    Real,
+    /// Real time, less what this end overslept. Timeouts follow this, so that a stall at one end
+    /// never counts against the other.
+    Awake,
+    /// Awake time, less the pauses. Held seats follow this, so that a host can pause to wait for a
+    /// player.
+    Unpaused,
+}
+
+impl Awake {
+    pub(crate) const NEVER: Self = Self(2 * LONGEST);
 }
 
 #[derive(Debug, Default)]
@@ -69,22 +140,14 @@ impl Clock {
         overslept
     }
 
-    /// Time since the first poll. Ticks follow this.
     #[inline]
-    pub(crate) fn real(&self) -> Nanos {
-        self.real
-    }
-
-    /// The same, less the time that the host overslept. Timeouts follow this, so that a stall at
-    /// this end never counts against the other.
-    #[inline]
-    pub(crate) fn awake(&self) -> Nanos {
-        self.awake
+    pub(crate) fn real(&self) -> Real {
+        Real(self.real)
     }
 
     #[inline]
-    pub(crate) fn awake_time(&self) -> Duration {
-        duration(self.awake)
+    pub(crate) fn awake(&self) -> Awake {
+        Awake(self.awake)
     }
 
     /// Asks to be polled `after` some time.
@@ -96,6 +159,27 @@ impl Clock {
             _ => duration(self.asked),
         };
         Wait { deadline: now.saturating_add(timeout), timeout }
+    }
+}
+
+/// Turns awake time into unpaused time.
+#[derive(Debug, Default)]
+pub(crate) struct PauseClock {
+    paused_at: Option<Awake>,
+    paused_for: Nanos,
+}
+
+impl PauseClock {
+    /// `paused` holds from `now` until the next call.
+    pub(crate) fn advance(&mut self, now: Awake, paused: bool) -> Unpaused {
+        self.paused_for += self.paused_at.map_or(0, |since| now - since);
+        self.paused_at = paused.then_some(now);
+        Unpaused(now.0 - self.paused_for)
+    }
+
+    /// When `time` will come; `None` in a pause.
+    pub(crate) fn when(&self, time: Unpaused) -> Option<Awake> {
+        self.paused_at.is_none().then_some(Awake(time.0 + self.paused_for))
     }
 }
 
@@ -118,18 +202,27 @@ mod tests {
 
     #[test]
     fn stale_readings_are_not_counted_twice() {
-        assert_eq!(after(&[5000, 5100, 5050, 5100, 5120]).real(), 120 * MS);
+        assert_eq!(after(&[5000, 5100, 5050, 5100, 5120]).real(), Real(120 * MS));
     }
 
     #[test]
     fn a_clock_that_is_set_back_counts_on() {
-        assert_eq!(after(&[90_000, 90_100, 7, 57]).real(), 150 * MS);
+        assert_eq!(after(&[90_000, 90_100, 7, 57]).real(), Real(150 * MS));
     }
 
     #[test]
     fn oversleeping_is_real_but_not_awake() {
         let clock = after(&[0, 60_000]);
-        assert_eq!((clock.real(), clock.awake()), (60_000 * MS, 350 * MS));
+        assert_eq!((clock.real(), clock.awake()), (Real(60_000 * MS), Awake(350 * MS)));
+    }
+
+    #[test]
+    fn unpaused_time_stands_still_in_a_pause() {
+        let mut clock = PauseClock::default();
+        assert_eq!(clock.advance(Awake(5), true), Unpaused(5));
+        assert_eq!(clock.when(Unpaused(6)), None);
+        assert_eq!(clock.advance(Awake(25), false), Unpaused(5));
+        assert_eq!(clock.when(Unpaused(6)), Some(Awake(26)));
     }
 
     #[test]

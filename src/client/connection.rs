@@ -1,145 +1,197 @@
-//! Opens and closes connections, and ends the client.
+//! The client's way to the room, from dialling to its last close. It never touches the world.
 
-use alloc::string::ToString;
-
+use super::config::ClientConfig;
+use super::dialer::{Dial, Dialer};
+use super::event::Outbox;
 use super::session::Session;
-use super::{Client, ClientEvent};
-use crate::format::control::{Held, Hello, PROTOCOL, ToRoom};
-use crate::ids::ConnId;
+use crate::format::control::{Held, Hello, Limits, PROTOCOL, ToRoom};
+use crate::ids::{ConnId, Tick};
 use crate::reason::Reason;
-use crate::simulation::{Simulation, StateError};
+use crate::time::Awake;
+
+/// How far the present connection has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    /// The hello is sent, and not answered.
+    Greeting,
+    Welcomed,
+    /// The client has said that it leaves, and waits for the room to close.
+    Parting,
+}
 
 /// How far a client is from finishing. It only moves down this list.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub(super) enum Life {
+    #[default]
     Staying,
     /// It tells the room so, if it has a connection.
     Leaving,
-    /// It has no connection, and plays the frames that it has left.
+    /// It opens no more connections, and plays the frames that it has left.
     Stopping(Reason),
     Finished(Reason),
 }
 
-impl Life {
-    #[inline]
-    pub(super) fn is_active(&self) -> bool {
-        matches!(self, Self::Staying | Self::Leaving)
-    }
+#[derive(Debug, Default)]
+pub(super) struct Connection {
+    open: Option<(Phase, Session)>,
+    life: Life,
+    dialer: Dialer,
 }
 
-impl<S: Simulation> Client<S> {
-    pub(super) fn on_connected(&mut self, conn: ConnId) {
-        if self.dialer.dialing() != Some(conn) {
-            return;
-        }
-        self.dialer.note_answer();
-        // The hello names the world's tick, so the world must stay there.
-        self.frames.clear();
-        self.newest = self.tick();
-        let world = match (self.timeline, &self.room) {
-            (Some(timeline), _) => Held::At { timeline, tick: self.tick() },
-            (None, Some(_)) => Held::Spoiled,
-            (None, None) => Held::Fresh,
-        };
-        let hello = ToRoom::Hello(Hello {
-            protocol: PROTOCOL,
-            build_id: self.config.build_id.clone(),
-            ticket: self.config.ticket,
-            spectator: self.config.spectator,
-            world,
-        });
-        let session = Session { conn, timed: self.newest, ..Session::default() };
-        self.session.insert(session).tell(&mut self.outbox, &hello);
+impl Connection {
+    #[inline]
+    pub(super) fn life(&self) -> &Life {
+        &self.life
     }
 
-    pub(super) fn on_datagram_size(&mut self, conn: ConnId, size: usize) {
-        if let Some(session) = self.session.as_mut().filter(|session| session.conn == conn) {
-            session.uplink.set_datagram_size(size);
-        }
-    }
-
-    pub(super) fn on_disconnected(&mut self, conn: ConnId) {
-        self.outbox.discard(conn);
-        if self.conn() == Some(conn) {
-            self.lose_connection(Reason::ConnectionLost);
-        }
+    #[inline]
+    pub(super) fn is_finished(&self) -> bool {
+        matches!(self.life, Life::Finished(_))
     }
 
     /// The connection that is open, or being opened.
-    fn conn(&self) -> Option<ConnId> {
-        self.session.as_ref().map(|session| session.conn).or(self.dialer.dialing())
+    pub(super) fn id(&self) -> Option<ConnId> {
+        self.open.as_ref().map(|open| open.1.conn()).or(self.dialer.dialing())
     }
 
-    /// Closes the connection, if there is one.
-    pub(super) fn hang_up(&mut self, reason: Reason) {
-        if let Some(conn) = self.conn() {
-            self.outbox.close(conn);
-            self.lose_connection(reason);
+    #[inline]
+    pub(super) fn session(&mut self) -> Option<&mut Session> {
+        self.open.as_mut().map(|open| &mut open.1)
+    }
+
+    #[inline]
+    pub(super) fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
+    #[inline]
+    pub(super) fn is_welcomed(&self) -> bool {
+        matches!(self.open, Some((Phase::Welcomed | Phase::Parting, _)))
+    }
+
+    /// The session, while the client has things to send in it.
+    #[inline]
+    pub(super) fn sending(&mut self) -> Option<&mut Session> {
+        self.open.as_mut().filter(|open| open.0 == Phase::Welcomed).map(|open| &mut open.1)
+    }
+
+    /// When the open connection next needs a poll.
+    #[inline]
+    pub(super) fn deadline(&self, limits: &Limits) -> Option<Awake> {
+        let (phase, session) = self.open.as_ref()?;
+        let next_send = if *phase == Phase::Welcomed { session.next_send() } else { Awake::NEVER };
+        Some(session.silent_at(limits).min(next_send))
+    }
+
+    /// What to do about opening a connection; `None` if none is wanted.
+    #[inline]
+    pub(super) fn dial(&mut self, now: Awake, config: &ClientConfig) -> Option<Dial> {
+        (!self.is_open() && self.is_active()).then(|| self.dialer.poll(now, config))
+    }
+
+    pub(super) fn dial_at_once(&mut self) {
+        self.dialer.skip_wait();
+    }
+
+    /// Says hello, if this is the connection that was being opened. Returns whether it is.
+    pub(super) fn become_greeting(
+        &mut self,
+        conn: ConnId,
+        world: Held,
+        config: &ClientConfig,
+        outbox: &mut Outbox,
+    ) -> bool {
+        if self.dialer.dialing() != Some(conn) {
+            return false;
         }
-    }
-
-    fn lose_connection(&mut self, reason: Reason) {
         self.dialer.note_answer();
-        let session = self.session.take().unwrap_or_default();
-        if !session.is_playing() {
-            self.frames.clear();
-        }
-        let has_every_frame = session.is_playing() && self.last_tick == Some(self.newest);
-        if !reason.is_passing() {
-            self.stop(reason);
-        } else if has_every_frame && self.timeline.is_some() {
-            self.stop(Reason::Ended);
-        } else {
-            self.outbox.event(ClientEvent::Disconnected { reason });
+        let (_, session) = self.open.insert((Phase::Greeting, Session::new(conn)));
+        let (build_id, ticket, spectator) =
+            (config.build_id.clone(), config.ticket, config.spectator);
+        session.tell(
+            outbox,
+            &ToRoom::Hello(Hello { protocol: PROTOCOL, build_id, ticket, spectator, world }),
+        );
+        true
+    }
+
+    /// `tick` is that of the world, which is the first to be checked.
+    pub(super) fn become_welcomed(&mut self, tick: Tick) {
+        self.dialer.note_welcome();
+        if let Some((phase, session)) = &mut self.open {
+            *phase = Phase::Welcomed;
+            session.check_from(tick);
         }
     }
 
-    /// Stops for a reason of the client's own.
-    pub(super) fn abort(&mut self, reason: Reason) {
-        self.hang_up(reason.clone());
-        self.stop(reason);
-    }
-
-    pub(super) fn fail(&mut self, error: &StateError) {
-        self.abort(Reason::WorldFailed(error.to_string()));
-    }
-
-    /// Opens no more connections. The frames of a match that ended are still played out.
-    fn stop(&mut self, reason: Reason) {
-        if reason != Reason::Ended {
-            self.frames.clear();
+    pub(super) fn become_parting(&mut self, outbox: &mut Outbox) {
+        if let Some((phase, session)) = &mut self.open {
+            *phase = Phase::Parting;
+            session.tell(outbox, &ToRoom::Leave);
         }
-        if self.life.is_active() {
+    }
+
+    pub(super) fn become_closed(&mut self) {
+        self.dialer.note_answer();
+        self.open = None;
+    }
+
+    pub(super) fn leave(&mut self) {
+        if self.is_active() {
+            self.life = Life::Leaving;
+        }
+    }
+
+    /// The first reason stands.
+    pub(super) fn stop(&mut self, reason: Reason) {
+        if self.is_active() {
             self.life = Life::Stopping(reason);
         }
     }
 
-    /// Tells the game when its world reaches the last tick, and when the client is done.
+    /// Finishes, if the client is stopping, and returns why.
     #[inline]
-    pub(super) fn announce_end(&mut self) {
-        if self.last_tick == Some(self.tick())
-            && !self.reached_end
-            && self.session.as_ref().map_or(self.timeline.is_some(), Session::is_playing)
-        {
-            self.reached_end = true;
-            self.outbox.event(ClientEvent::Ended { tick: self.tick() });
-        }
-        if let (Life::Stopping(reason), true) = (&self.life, self.frames.is_empty()) {
-            let reason = reason.clone();
-            self.life = Life::Finished(reason.clone());
-            self.abandon_commands();
-            self.outbox.event(ClientEvent::Closed { reason });
-        }
+    pub(super) fn finish(&mut self) -> Option<Reason> {
+        let Life::Stopping(reason) = &self.life else {
+            return None;
+        };
+        let reason = reason.clone();
+        self.life = Life::Finished(reason.clone());
+        Some(reason)
     }
 
-    pub(super) fn abandon_commands(&mut self) {
-        let count = core::mem::take(&mut self.pending).len() as u64;
-        self.report_lost(count);
+    #[inline]
+    fn is_active(&self) -> bool {
+        matches!(self.life, Life::Staying | Life::Leaving)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ids::Ticket;
+    use crate::testing::at;
+
+    fn config() -> ClientConfig {
+        ClientConfig::builder(Ticket::new([1; 16])).build().unwrap()
     }
 
-    pub(super) fn report_lost(&mut self, count: u64) {
-        if count > 0 {
-            self.outbox.event(ClientEvent::CommandsLost { count });
-        }
+    #[test]
+    fn only_the_connection_that_was_asked_for_is_greeted() {
+        let (mut connection, mut outbox) = (Connection::default(), Outbox::default());
+        assert_eq!(connection.dial(at(0), &config()), Some(Dial::Connect(1)));
+        assert!(!connection.become_greeting(2, Held::Fresh, &config(), &mut outbox));
+        assert!(connection.become_greeting(1, Held::Fresh, &config(), &mut outbox));
+        assert!(connection.dial(at(0), &config()).is_none() && connection.sending().is_none());
+    }
+
+    #[test]
+    fn a_stopped_client_dials_no_more_and_keeps_its_first_reason() {
+        let mut connection = Connection::default();
+        connection.stop(Reason::Full);
+        connection.stop(Reason::Ended);
+        connection.leave();
+        assert_eq!(connection.dial(at(0), &config()), None);
+        assert_eq!((connection.finish(), connection.finish()), (Some(Reason::Full), None));
     }
 }

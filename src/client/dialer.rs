@@ -1,31 +1,31 @@
 //! When to open a connection, and when to give up.
 
-use core::time::Duration;
-
-use super::ClientConfig;
+use super::config::ClientConfig;
 use crate::ids::ConnId;
+use crate::time::{Awake, MS, Nanos, SECOND, nanos};
 
-const FIRST_WAIT: Duration = Duration::from_millis(100);
+const FIRST_WAIT: Nanos = 100 * MS;
 /// Short, because the seat is held for only so long.
-const LONGEST_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Nanos = SECOND;
 /// An attempt that lasted this long was no sign of a loop.
-const FORGIVEN_AFTER: Duration = Duration::from_secs(5);
+const FORGIVEN_AFTER: Nanos = 5 * SECOND;
 
+#[derive(Debug, PartialEq)]
 pub(super) enum Dial {
     Connect(ConnId),
     TimedOut,
     GiveUp,
-    Wait(Duration),
+    Wait(Nanos),
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Dialer {
     attempts: u64,
     dialing: bool,
-    last_attempt: Duration,
-    wait: Duration,
+    last_attempt: Awake,
+    wait: Nanos,
     /// When the client was first seen without a welcome.
-    lost_at: Option<Duration>,
+    lost_at: Option<Awake>,
 }
 
 impl Dialer {
@@ -43,14 +43,14 @@ impl Dialer {
     }
 
     pub(super) fn skip_wait(&mut self) {
-        self.wait = Duration::ZERO;
+        self.wait = 0;
     }
 
     /// What a client with no connection does next.
-    pub(super) fn poll(&mut self, now: Duration, config: &ClientConfig) -> Dial {
+    pub(super) fn poll(&mut self, now: Awake, config: &ClientConfig) -> Dial {
         let give_up = *self.lost_at.get_or_insert(now) + config.give_up_after;
-        let next =
-            self.last_attempt + if self.dialing { config.connect_timeout } else { self.wait };
+        let next = self.last_attempt
+            + if self.dialing { nanos(config.connect_timeout) } else { self.wait };
         if now >= give_up {
             Dial::GiveUp
         } else if now < next {

@@ -7,6 +7,9 @@ use crate::io::{Transmit, Wait};
 use crate::reason::{CommandError, Reason};
 use crate::simulation::StateError;
 
+/// Where every part of a client puts what the game is to do or to know.
+pub(super) type Outbox = crate::transport::outbox::Outbox<ClientEvent>;
+
 /// The game's next duty to its client. It is exhaustive on purpose: none may be skipped.
 #[derive(Debug)]
 #[must_use = "each output is a duty"]

@@ -1,37 +1,70 @@
-//! Takes in one message. Nothing here knows the time: that comes with the next poll.
+//! Takes in one message, and closes connections. Whatever depends on the time waits for the next
+//! poll.
 
+use alloc::string::ToString;
 use core::time::Duration;
 
-use super::session::Download;
+use super::replica::Download;
 use super::{Client, ClientEvent, RoomInfo};
-use crate::format::control::{Pace, Standing, ToClient, ToRoom, Welcome};
-use crate::format::frame::FRAME_OVERHEAD;
+use crate::format::control::{Held, Pace, ToClient, ToRoom, Welcome};
 use crate::format::frames::Frames;
 use crate::ids::{ConnId, Tick};
-use crate::io::Lane;
+use crate::io::{Kind, Lane, Message};
 use crate::reason::{Fault, Reason};
-use crate::simulation::Simulation;
+use crate::simulation::{Setup, Simulation};
 use crate::transport::chunks::Incoming;
 
 /// No honest room makes this many outputs pile up between two polls.
 const MAX_BACKLOG: usize = 1 << 16;
-const MAX_PROBES: usize = 1024;
 
 impl<S: Simulation> Client<S> {
+    /// Takes in one thing that the transport did. A message for any connection but the one that the
+    /// client last asked for is ignored.
     #[inline]
-    pub(super) fn on_bytes(&mut self, conn: ConnId, lane: Lane, bytes: &[u8]) {
-        let Some(session) = self.session.as_mut().filter(|session| session.conn == conn) else {
+    pub fn handle(&mut self, message: Message<'_>) {
+        self.outbox.recycle();
+        self.has_work = true;
+        let conn = message.conn;
+        match (message.kind, self.connection.session().filter(|session| session.conn() == conn)) {
+            (Kind::Received(lane, bytes), Some(_)) => self.on_bytes(lane, bytes),
+            (Kind::DatagramSize(size), Some(session)) => session.set_datagram_size(size),
+            (Kind::Connected, _) => self.on_connected(conn),
+            (Kind::Disconnected, _) => {
+                self.outbox.discard(conn);
+                if self.connection.id() == Some(conn) {
+                    self.lose_connection(Reason::ConnectionLost);
+                }
+            }
+            (Kind::Rtt(_), _) | (_, None) => {}
+        }
+    }
+
+    fn on_connected(&mut self, conn: ConnId) {
+        if self.connection.become_greeting(
+            conn,
+            self.replica.held(),
+            &self.config,
+            &mut self.outbox,
+        ) {
+            self.replica.await_welcome();
+        }
+    }
+
+    #[inline]
+    fn on_bytes(&mut self, lane: Lane, bytes: &[u8]) {
+        self.bytes_received += bytes.len() as u64;
+        let is_welcomed = self.connection.is_welcomed();
+        // A datagram can overtake the welcome. The room repeats whatever it held.
+        let Some(session) =
+            self.connection.session().filter(|_| is_welcomed || lane == Lane::Reliable)
+        else {
             return;
         };
-        self.totals.bytes_received += bytes.len() as u64;
-        // A datagram can overtake the welcome. The room repeats whatever it held.
-        if lane == Lane::Datagram && !session.welcomed {
-            return;
-        }
-        session.last_heard = None;
+        session.note_heard();
         let result = match Frames::starts(bytes) {
-            true => self.on_frames(lane, bytes),
-            false => self.on_control(lane, bytes),
+            true if is_welcomed => self.on_frames(lane, bytes),
+            false if lane == Lane::Reliable => self.on_control(bytes),
+            _ => Err(Fault::Unexpected),
         };
         if let Err(fault) = result {
             self.hang_up(Reason::Fault(fault));
@@ -40,26 +73,21 @@ impl<S: Simulation> Client<S> {
 
     #[inline]
     fn on_frames(&mut self, lane: Lane, bytes: &[u8]) -> Result<(), Fault> {
-        let session = self.session.as_mut().filter(|session| session.welcomed);
-        let session = session.ok_or(Fault::Unexpected)?;
-        let streaming = session.streaming;
+        let max_bytes = self.config.max_buffered_bytes;
         match Frames::read(bytes)? {
             Frames::Next(_) if lane == Lane::Datagram => return Err(Fault::Unexpected),
-            Frames::Next(frame) if streaming => self.store_frame(frame)?,
-            Frames::Next(_) => {}
-            Frames::Run { first, receipt, mut frames } => {
-                if let Some(receipt) = receipt {
-                    session.uplink.datagrams.note_arrival();
-                    session.uplink.datagrams.note_peer_hears(receipt.hears_datagrams);
-                    session.uplink.drop_checksums_before(receipt.next_checked);
-                    self.pending.accept_below(receipt.next_command);
+            Frames::Next(_) if self.replica.receiving().is_none() => {}
+            Frames::Next(frame) => self.replica.store(frame, max_bytes)?,
+            Frames::Run { first: mut tick, receipt, mut frames } => {
+                if let (Some(receipt), Some(session)) = (receipt, self.connection.session()) {
+                    session.note_receipt(receipt);
+                    self.commands.accept_below(receipt.next_command);
                 }
-                let mut tick = first;
-                while streaming && !frames.is_empty() {
+                while let Some(newest) = self.replica.receiving().filter(|_| !frames.is_empty()) {
                     let frame = frames.bytes()?;
-                    if tick == self.newest + 1 {
-                        self.store_frame(frame)?;
-                    } else if tick > self.newest && lane == Lane::Reliable {
+                    if tick == newest + 1 {
+                        self.replica.store(frame, max_bytes)?;
+                    } else if tick > newest && lane == Lane::Reliable {
                         return Err(Fault::OutOfSequence);
                     }
                     tick += 1;
@@ -69,65 +97,52 @@ impl<S: Simulation> Client<S> {
         Ok(())
     }
 
-    #[inline]
-    fn store_frame(&mut self, frame: &[u8]) -> Result<(), Fault> {
-        if self.frames.size(FRAME_OVERHEAD) > self.config.max_buffered_bytes {
-            return Err(Fault::Flood);
-        }
-        self.frames.push((), frame);
-        self.newest += 1;
-        Ok(())
-    }
-
     #[cold]
-    fn on_control(&mut self, lane: Lane, bytes: &[u8]) -> Result<(), Fault> {
-        let session = self.session.as_mut().filter(|_| lane == Lane::Reliable);
-        let session = session.ok_or(Fault::Unexpected)?;
-        if self.outbox.backlog() > MAX_BACKLOG || session.probes.len() > MAX_PROBES {
+    fn on_control(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        let is_welcomed = self.connection.is_welcomed();
+        let session = self.connection.session().ok_or(Fault::Unexpected)?;
+        if self.outbox.backlog() > MAX_BACKLOG {
             return Err(Fault::Flood);
         }
         match ToClient::read(bytes)? {
             ToClient::Close(reason) => self.hang_up(reason.into()),
-            ToClient::Welcome(welcome) if !session.welcomed => self.on_welcome(welcome)?,
+            ToClient::Welcome(welcome) if !is_welcomed => self.on_welcome(welcome)?,
             ToClient::Welcome(_) => return Err(Fault::Unexpected),
-            _ if !session.welcomed => return Err(Fault::Unexpected),
+            _ if !is_welcomed => return Err(Fault::Unexpected),
             ToClient::Heartbeat { rtt_ms } => {
-                self.totals.rtt = rtt_ms.map(|ms| Duration::from_millis(ms.into()));
+                self.rtt = rtt_ms.map(|ms| Duration::from_millis(ms.into()))
             }
-            ToClient::Pace(pace) => self.set_pace(pace, self.newest.max(self.standing.tick)),
+            ToClient::Pace(pace) => {
+                self.set_pace(pace, self.replica.newest().max(self.commands.known_up_to()))
+            }
             ToClient::Snapshot { id, tick, len, checksum, standing } => {
                 let chunks = Incoming::new(len, self.limits.snapshot_bytes).ok_or(Fault::Flood)?;
                 let timeline = self.room.as_ref().ok_or(Fault::Unexpected)?.timeline;
-                self.begin_download(Download { id, timeline, tick, checksum, chunks }, standing);
+                session.forget_world(self.replica.last_tick());
+                self.replica.begin_download(Download { id, timeline, tick, checksum, chunks });
+                self.commands.skip_to(&standing);
+                self.set_pace(self.pace, standing.tick);
             }
             ToClient::Chunk { id, bytes } => {
-                let download = session.download.as_mut().filter(|download| download.id == id);
-                let bytes = download.ok_or(Fault::OutOfSequence)?.chunks.push(bytes)?;
+                let bytes = self.replica.push_chunk(id, bytes)?;
                 session.tell(&mut self.outbox, &ToRoom::Received { id, bytes });
             }
-            ToClient::Probe { tick, upload } => session.probes.push_back((tick, upload)),
-            ToClient::Received { id, bytes } => {
-                if let Some(upload) = session.upload.as_mut().filter(|upload| upload.id == id) {
-                    upload.acknowledge(bytes)?;
-                }
-            }
-            ToClient::StopUpload => {
-                session.upload = None;
-                session.probes.iter_mut().for_each(|probe| probe.1 = None);
-            }
+            ToClient::Probe { tick, upload } => session.push_probe(tick, upload)?,
+            ToClient::Received { id, bytes } => session.on_received(id, bytes)?,
+            ToClient::StopUpload => session.stop_upload(),
             ToClient::CommandRefused(error) => {
-                self.pending.retire_one();
+                self.commands.retire_one();
                 self.outbox.event(ClientEvent::CommandRefused { error: error.into() });
             }
             ToClient::Desync { tick, expected, actual } => {
-                (self.timeline, self.diverged) = (None, true);
+                self.replica.note_diverged();
                 self.outbox.event(ClientEvent::Desync { tick, expected, actual });
             }
             ToClient::Undecided { tick } => self.outbox.event(ClientEvent::Undecided { tick }),
-            ToClient::Farewell { next_command } => self.pending.retire_below(next_command),
+            ToClient::Farewell { next_command } => self.commands.retire_below(next_command),
             ToClient::End { tick } => {
-                self.last_tick = Some(tick);
-                session.probes.push_back((tick, None));
+                self.replica.note_last_tick(tick);
+                session.push_probe(tick, None)?;
             }
         }
         Ok(())
@@ -135,58 +150,30 @@ impl<S: Simulation> Client<S> {
 
     fn on_welcome(&mut self, welcome: Welcome) -> Result<(), Fault> {
         let Welcome { timeline, seat, setup, limits, pace, standing, snapshot } = welcome;
-        let setup = crate::Setup::from(setup);
-        let is_new_match =
+        let setup = Setup::from(setup);
+        let differs =
             |room: &RoomInfo| room.timeline.match_id != timeline.match_id || room.setup != setup;
-        let other_match = self.room.as_ref().is_some_and(is_new_match);
-        let can_take_frames = self.room.is_none() || (self.timeline.is_some() && !other_match);
+        let is_other_match = self.room.as_ref().is_some_and(differs);
+        let can_take_frames = !is_other_match && self.replica.held() != Held::Spoiled;
         if (!snapshot && !can_take_frames) || seat.is_none() != self.config.spectator {
             return Err(Fault::Unexpected);
         }
-        if other_match {
-            self.timeline = None;
-            self.abandon_commands();
+        if is_other_match {
+            self.commands.abandon(&mut self.outbox);
         }
-        if (self.room.is_none() || other_match)
-            && let Err(error) = self.world.start(&setup, limits.command_depth)
+        if (self.room.is_none() || is_other_match)
+            && let Err(error) = self.replica.start(&setup, limits.command_depth)
         {
-            self.fail(&error);
+            self.abort(Reason::WorldFailed(error.to_string()));
             return Ok(());
         }
-        if !snapshot {
-            self.timeline = Some(timeline);
-        }
-        self.room = Some(RoomInfo { timeline, seat, setup });
-        self.limits = limits;
-        self.standing = standing;
-        (self.last_tick, self.reached_end) = (None, false);
-        self.dialer.note_welcome();
-        if let Some(session) = &mut self.session {
-            session.welcomed = true;
-            session.streaming = !snapshot;
-            session.next_checked = self.world.tick();
-        }
+        (self.room, self.limits) = (Some(RoomInfo { timeline, seat, setup }), limits);
+        self.replica.note_welcome((!snapshot).then_some(timeline));
+        self.connection.become_welcomed(self.replica.tick());
         self.outbox.event(ClientEvent::Welcomed { seat, snapshot });
         self.set_pace(pace, standing.tick);
-        let undone = self.pending.realign(&standing);
-        self.report_lost(undone);
+        self.commands.realign(&standing, &mut self.outbox);
         Ok(())
-    }
-
-    fn begin_download(&mut self, download: Download, standing: Standing) {
-        self.frames.clear();
-        self.newest = download.tick;
-        self.standing = standing;
-        self.pending.retire_below(standing.next_command - standing.waiting);
-        self.set_pace(self.pace, standing.tick);
-        if let Some(session) = &mut self.session {
-            session.streaming = true;
-            session.timed = download.tick;
-            session.download = Some(download);
-            session.upload = None;
-            session.uplink.drop_checksums_before(Tick::MAX);
-            session.probes = self.last_tick.map(|tick| (tick, None)).into_iter().collect();
-        }
     }
 
     /// The frames after `tick` come at this pace.
@@ -198,5 +185,39 @@ impl<S: Simulation> Client<S> {
             let Pace { paused, speed } = pace;
             self.outbox.event(ClientEvent::PaceChanged { paused, speed });
         }
+    }
+
+    /// Closes the connection, if there is one.
+    pub(super) fn hang_up(&mut self, reason: Reason) {
+        if let Some(conn) = self.connection.id() {
+            self.outbox.close(conn);
+            self.lose_connection(reason);
+        }
+    }
+
+    fn lose_connection(&mut self, reason: Reason) {
+        self.connection.become_closed();
+        let has_every_frame = self.replica.detach();
+        if !reason.is_passing() {
+            self.stop(reason);
+        } else if has_every_frame {
+            self.stop(Reason::Ended);
+        } else {
+            self.outbox.event(ClientEvent::Disconnected { reason });
+        }
+    }
+
+    /// Stops for a reason of the client's own.
+    pub(super) fn abort(&mut self, reason: Reason) {
+        self.hang_up(reason.clone());
+        self.stop(reason);
+    }
+
+    /// Opens no more connections. The frames of a match that ended are still played out.
+    fn stop(&mut self, reason: Reason) {
+        if reason != Reason::Ended {
+            self.replica.drop_frames();
+        }
+        self.connection.stop(reason);
     }
 }

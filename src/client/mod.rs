@@ -1,21 +1,21 @@
 //! A player's or spectator's side of a match.
 //!
-//! [`Client`] holds parts that own their state. Its steps are grouped by job: `connection` opens
-//! and closes, `intake` takes in one message, and `play` steps the world and reports on it.
+//! [`Client`] decides nothing but the order of steps over its parts. This file has `poll` and the
+//! game's calls, and `intake` has `handle`.
 
+mod commands;
 mod config;
 mod connection;
 mod dialer;
 mod event;
 mod intake;
-mod pending;
-mod play;
 mod playout;
+mod replica;
 mod session;
 mod stats;
 mod uplink;
 
-use alloc::vec::Vec;
+use alloc::string::ToString;
 use core::fmt;
 use core::time::Duration;
 
@@ -23,20 +23,23 @@ pub use config::{ClientConfig, ClientConfigBuilder};
 pub use event::{ClientEvent, ClientOutput};
 pub use stats::{ClientStats, ClientStatus};
 
-use crate::format::control::{Limits, Pace, Standing, Timeline};
+use crate::format::control::{Limits, NORMAL_SPEED, Pace, Timeline, ToRoom};
 use crate::ids::{Seat, Tick};
-use crate::io::{Kind, Message};
-use crate::queue::Queue;
 use crate::reason::{CommandError, Reason};
-use crate::runner::Runner;
 use crate::simulation::{Setup, Simulation};
-use crate::time::{Clock, LONGEST, nanos};
-use crate::transport::outbox::{Duty, Outbox};
-use connection::Life;
-use dialer::{Dial, Dialer};
-use pending::Pending;
+use crate::time::{Clock, LONGEST, MS, Nanos};
+use crate::transport::outbox::Duty;
+use commands::Commands;
+use connection::{Connection, Life};
+use dialer::Dial;
+use event::Outbox;
 use playout::Playout;
-use session::Session;
+use replica::{Loaded, Replica};
+use session::Probe;
+use uplink::Round;
+
+/// The rest between two bouts of catching up, in which the game can draw.
+const BREATHER: Nanos = MS;
 
 /// A player or spectator: a state machine that owns a world and steps it.
 ///
@@ -46,33 +49,21 @@ use session::Session;
 pub struct Client<S: Simulation> {
     config: ClientConfig,
     clock: Clock,
-    dialer: Dialer,
-    session: Option<Session>,
+    connection: Connection,
     /// `None` until the first welcome.
     room: Option<RoomInfo>,
     limits: Limits,
     pace: Pace,
-    /// As of the last welcome or snapshot, except for the delay, which frames keep up to date.
-    standing: Standing,
-    world: Runner<S>,
-    /// Where the world comes from; `None` if it is unused or can't be trusted.
-    timeline: Option<Timeline>,
-    diverged: bool,
-    /// Those that have arrived and are not yet stepped.
-    frames: Queue<()>,
-    newest: Tick,
+    replica: Replica<S>,
     playout: Playout,
+    commands: Commands,
+    outbox: Outbox,
     /// Something has changed since the world was last stepped and the room last told.
     has_work: bool,
     /// Since the last wait.
     steps: u32,
-    pending: Pending,
-    last_tick: Option<Tick>,
-    reached_end: bool,
-    life: Life,
-    outbox: Outbox<ClientEvent>,
-    scratch: Vec<u8>,
-    totals: ClientStats,
+    rtt: Option<Duration>,
+    bytes_received: u64,
 }
 
 #[derive(Debug)]
@@ -82,6 +73,7 @@ struct RoomInfo {
     setup: Setup,
 }
 
+/// The game's calls.
 impl<S: Simulation> Client<S> {
     /// A client that has yet to connect. The world is [started](Simulation::start) when a room
     /// welcomes it.
@@ -89,90 +81,19 @@ impl<S: Simulation> Client<S> {
     pub fn new(config: ClientConfig, world: S) -> Self {
         Self {
             clock: Clock::default(),
-            dialer: Dialer::default(),
-            session: None,
+            connection: Connection::default(),
             room: None,
             limits: Limits::DEFAULT,
             pace: Pace::NORMAL,
-            standing: Standing::default(),
-            world: Runner::new(world),
-            timeline: None,
-            diverged: false,
-            frames: Queue::default(),
-            newest: 0,
+            replica: Replica::new(world),
             playout: Playout::new(&config),
+            commands: Commands::default(),
+            outbox: Outbox::default(),
             has_work: true,
             steps: 0,
-            pending: Pending::default(),
-            last_tick: None,
-            reached_end: false,
-            life: Life::Staying,
-            outbox: Outbox::default(),
-            scratch: Vec::new(),
-            totals: ClientStats::default(),
+            rtt: None,
+            bytes_received: 0,
             config,
-        }
-    }
-
-    /// Takes in one thing that the transport did. A message for any connection but the one that the
-    /// client last asked for is ignored.
-    #[inline]
-    pub fn handle(&mut self, message: Message<'_>) {
-        self.outbox.recycle();
-        self.has_work = true;
-        let conn = message.conn;
-        match message.kind {
-            Kind::Connected => self.on_connected(conn),
-            Kind::Received(lane, bytes) => self.on_bytes(conn, lane, bytes),
-            Kind::DatagramSize(size) => self.on_datagram_size(conn, size),
-            Kind::Rtt(_) => {}
-            Kind::Disconnected => self.on_disconnected(conn),
-        }
-    }
-
-    /// Moves the client to `now`, steps the frames that are due, and returns the next duty. Call it
-    /// again, with the same `now`, until it returns [`ClientOutput::Wait`] or
-    /// [`ClientOutput::Finished`].
-    ///
-    /// `now` is the time since any epoch that the game likes. If it goes backwards, no time passes.
-    pub fn poll(&mut self, now: Duration) -> ClientOutput<'_> {
-        if let Some(overslept) = self.clock.advance(now) {
-            self.playout.note_overslept(overslept);
-            self.has_work = true;
-        }
-        self.outbox.recycle();
-        if self.has_work {
-            self.take_in();
-            if self.outbox.is_empty() && !matches!(self.life, Life::Finished(_)) {
-                self.has_work = false;
-                self.load_snapshot();
-                self.step_frames();
-                self.send();
-            }
-        }
-        let mut idle = LONGEST;
-        if self.session.is_none() && matches!(self.life, Life::Leaving) {
-            self.abort(Reason::Left);
-        }
-        if self.session.is_none() && self.outbox.is_empty() && self.life.is_active() {
-            match self.dialer.poll(self.clock.awake_time(), &self.config) {
-                Dial::Connect(conn) => return ClientOutput::Connect(conn),
-                Dial::TimedOut => self.hang_up(Reason::Silent),
-                Dial::GiveUp => self.abort(Reason::Unreachable),
-                Dial::Wait(time) => idle = nanos(time),
-            }
-        }
-        self.announce_end();
-        if self.outbox.is_empty() && !matches!(self.life, Life::Finished(_)) {
-            let idle = idle.min(self.idle_time());
-            (self.steps, self.has_work) = (0, true);
-            return ClientOutput::Wait(self.clock.wait(now, idle));
-        }
-        match self.outbox.pop() {
-            Some(Duty::Send(transmit)) => ClientOutput::Send(transmit),
-            Some(Duty::Close(conn)) => ClientOutput::Close(conn),
-            Some(Duty::Event(event)) => ClientOutput::Event(event),
-            None => ClientOutput::Finished,
         }
     }
 
@@ -187,12 +108,11 @@ impl<S: Simulation> Client<S> {
         if self.config.spectator {
             return Err(CommandError::NoSeat);
         }
-        if !matches!(self.life, Life::Staying) || self.last_tick.is_some() {
+        if !matches!(self.connection.life(), Life::Staying) || self.replica.last_tick().is_some() {
             return Err(CommandError::Ended);
         }
         self.has_work = true;
-        self.limits.encode_command(command, &mut self.scratch)?;
-        self.pending.push(&self.scratch, self.limits.waiting_bytes)
+        self.commands.push(command, &self.limits)
     }
 
     /// Gives up the seat for good. Poll on until [`ClientOutput::Finished`].
@@ -200,45 +120,44 @@ impl<S: Simulation> Client<S> {
     /// With a connection, the commands that were submitted still run. Without one the client
     /// finishes at once, and the room holds the seat until it expires.
     pub fn leave(&mut self) {
-        if self.life.is_active() {
-            (self.life, self.has_work) = (Life::Leaving, true);
-        }
+        self.connection.leave();
+        self.has_work = true;
     }
 
     /// Drops the connection and opens another at once, as when the network has changed.
     pub fn reconnect(&mut self) {
         self.hang_up(Reason::ConnectionLost);
-        self.dialer.skip_wait();
+        self.connection.dial_at_once();
     }
 
     /// The world, as of [`Self::tick`]. It is as it was given until the first welcome.
     #[must_use]
     pub fn world(&self) -> &S {
-        self.world.world()
+        self.replica.runner().world()
     }
 
     /// Gives up the client for its world.
     #[must_use]
     pub fn into_world(self) -> S {
-        self.world.into_world()
+        self.replica.into_world()
     }
 
     #[cfg(feature = "testkit")]
-    pub(crate) fn runner_mut(&mut self) -> &mut Runner<S> {
-        &mut self.world
+    pub(crate) fn runner_mut(&mut self) -> &mut crate::runner::Runner<S> {
+        self.replica.runner_mut()
     }
 
     /// The last tick that the world has executed.
     #[must_use]
     pub fn tick(&self) -> Tick {
-        self.world.tick()
+        self.replica.tick()
     }
 
     /// Whether the world has stepped the last frame of the match. A client that was away at the end
     /// finishes without, and its world is then not the final one.
     #[must_use]
     pub fn reached_end(&self) -> bool {
-        self.reached_end
+        self.replica.reached_end()
     }
 
     /// How far the last poll was from the last step to the next, from 0 to 1. Draw the world that
@@ -259,6 +178,257 @@ impl<S: Simulation> Client<S> {
     #[must_use]
     pub fn setup(&self) -> Option<&Setup> {
         self.room.as_ref().map(|room| &room.setup)
+    }
+
+    /// What the client is doing.
+    #[must_use]
+    pub fn status(&self) -> ClientStatus {
+        match (self.connection.life(), self.replica.loading()) {
+            (Life::Finished(reason), _) => ClientStatus::Closed(reason.clone()),
+            (Life::Stopping(_), _) => ClientStatus::Playing,
+            _ if !self.connection.is_welcomed() => ClientStatus::Connecting,
+            (_, Some(loading)) => loading,
+            _ if self.pace.paused => ClientStatus::Paused,
+            _ if self.replica.newest() == 0 => ClientStatus::Lobby,
+            _ => ClientStatus::Playing,
+        }
+    }
+
+    /// The client's figures.
+    #[must_use]
+    pub fn stats(&self) -> ClientStats {
+        let mut stats = ClientStats {
+            rtt: self.rtt,
+            delay: self.commands.delay(),
+            waiting_commands: self.commands.len(),
+            bytes_sent: self.outbox.bytes_sent(),
+            bytes_received: self.bytes_received,
+            ..ClientStats::default()
+        };
+        self.replica.fill_stats(&mut stats);
+        self.playout.fill_stats(&mut stats);
+        stats
+    }
+}
+
+/// What time brings.
+impl<S: Simulation> Client<S> {
+    /// Moves the client to `now`, steps the frames that are due, and returns the next duty. Call it
+    /// again, with the same `now`, until it returns [`ClientOutput::Wait`] or
+    /// [`ClientOutput::Finished`].
+    ///
+    /// `now` is the time since any epoch that the game likes. If it goes backwards, no time passes.
+    pub fn poll(&mut self, now: Duration) -> ClientOutput<'_> {
+        if let Some(overslept) = self.clock.advance(now) {
+            self.playout.note_overslept(overslept);
+            self.has_work = true;
+        }
+        self.outbox.recycle();
+        if self.has_work {
+            self.take_in();
+            if self.outbox.is_empty() && !self.connection.is_finished() {
+                self.has_work = false;
+                self.load_snapshot();
+                self.step_frames();
+                self.send();
+            }
+        }
+        if !self.connection.is_open() && matches!(self.connection.life(), Life::Leaving) {
+            self.abort(Reason::Left);
+        }
+        let mut idle = LONGEST;
+        if self.outbox.is_empty() {
+            match self.connection.dial(self.clock.awake(), &self.config) {
+                Some(Dial::Connect(conn)) => return ClientOutput::Connect(conn),
+                Some(Dial::TimedOut) => self.hang_up(Reason::Silent),
+                Some(Dial::GiveUp) => self.abort(Reason::Unreachable),
+                Some(Dial::Wait(time)) => idle = time,
+                None => {}
+            }
+        }
+        self.announce_end();
+        if self.outbox.is_empty() && !self.connection.is_finished() {
+            let idle = idle.min(self.idle_time());
+            (self.steps, self.has_work) = (0, true);
+            return ClientOutput::Wait(self.clock.wait(now, idle));
+        }
+        match self.outbox.pop() {
+            Some(Duty::Send(transmit)) => ClientOutput::Send(transmit),
+            Some(Duty::Close(conn)) => ClientOutput::Close(conn),
+            Some(Duty::Event(event)) => ClientOutput::Event(event),
+            None => ClientOutput::Finished,
+        }
+    }
+
+    /// Gives the time to all that was handled since the last poll.
+    #[inline]
+    fn take_in(&mut self) {
+        let Some(session) = self.connection.session() else {
+            return;
+        };
+        let now = self.clock.awake();
+        if now >= session.stamp(now, self.playout.interval(), &self.limits) {
+            self.hang_up(Reason::Silent);
+        } else if let Some(arrived) = self.replica.take_arrivals() {
+            self.playout.note_arrival(arrived.start, arrived.end, self.clock.real());
+        }
+    }
+
+    #[inline]
+    fn load_snapshot(&mut self) {
+        let (Some(Loaded { id, result }), Some(session)) =
+            (self.replica.load(), self.connection.session())
+        else {
+            return;
+        };
+        match result {
+            Ok(repaired) => {
+                let tick = self.replica.tick();
+                session.check_from(tick + 1);
+                session.tell(&mut self.outbox, &ToRoom::Loaded { id });
+                self.outbox.event(ClientEvent::SnapshotLoaded { tick });
+                if repaired {
+                    self.outbox.event(ClientEvent::Repaired);
+                }
+            }
+            Err(error) => {
+                session.tell(&mut self.outbox, &ToRoom::Rejected { id });
+                self.outbox.event(ClientEvent::SnapshotRejected { error });
+            }
+        }
+    }
+
+    #[inline]
+    fn step_frames(&mut self) {
+        self.answer_probes();
+        let (now, budget) = (self.clock.real(), self.step_budget());
+        while self.replica.can_step()
+            && self.steps < budget
+            && self.playout.is_due(self.tick() + 1, now)
+        {
+            // The world that a connection starts with is checked too.
+            self.report_checksum(false);
+            self.step();
+            self.answer_probes();
+            self.report_checksum(false);
+            if self.config.step_events {
+                self.has_work = true;
+                return self.outbox.event(ClientEvent::Stepped { tick: self.tick() });
+            }
+        }
+    }
+
+    #[inline]
+    fn step_budget(&self) -> u32 {
+        let rate = self.setup().map_or(1, |setup| setup.tick_rate);
+        let two_seconds = 2 * rate * self.pace.speed.max(NORMAL_SPEED) / NORMAL_SPEED;
+        self.config.max_steps_per_poll.unwrap_or(two_seconds)
+    }
+
+    #[inline]
+    fn step(&mut self) {
+        let (seat, tick) = (self.seat(), self.tick() + 1);
+        let result = self.replica.step(|entry| {
+            if let Some(seat) = seat {
+                self.commands.observe(entry, tick, seat, &mut self.outbox);
+            }
+        });
+        self.steps += 1;
+        self.playout.note_step(tick, self.clock.real());
+        if let Err(fault) = result {
+            self.hang_up(Reason::Fault(fault));
+        }
+    }
+
+    /// Reports the checksum of the world's tick, if that is a checked one or was `asked` for.
+    #[inline(always)]
+    fn report_checksum(&mut self, asked: bool) {
+        let tick = self.tick();
+        if self.replica.is_playing()
+            && !self.config.spectator
+            && let Some(session) = self.connection.session()
+            && (asked || session.owes_checksum(tick, &self.limits))
+        {
+            match self.replica.checksum() {
+                Ok(checksum) => session.report(tick, checksum, self.clock.awake()),
+                Err(error) => self.abort(Reason::WorldFailed(error.to_string())),
+            }
+        }
+    }
+
+    #[inline]
+    fn answer_probes(&mut self) {
+        while self.replica.is_playing()
+            && let Some(probe) =
+                self.connection.session().and_then(|it| it.pop_probe(self.replica.tick()))
+        {
+            self.answer(probe);
+        }
+    }
+
+    #[cold]
+    fn answer(&mut self, Probe { tick, upload }: Probe) {
+        let is_here = tick == self.tick();
+        if is_here {
+            self.report_checksum(true);
+        }
+        if let (Some(id), Some(session)) = (upload, self.connection.session()) {
+            let state = is_here.then(|| self.replica.runner().save().ok()).flatten();
+            let state = state.filter(|state| state.len() <= self.limits.snapshot_bytes as usize);
+            session.begin_upload(id, state, self.clock.awake(), &mut self.outbox);
+        }
+    }
+
+    #[inline]
+    fn send(&mut self) {
+        let is_leaving = matches!(self.connection.life(), Life::Leaving);
+        let Some(session) = self.connection.sending() else {
+            return;
+        };
+        if is_leaving {
+            session.hurry();
+        }
+        let round = Round {
+            conn: session.conn(),
+            ack: self.replica.receiving().unwrap_or(0),
+            now: self.clock.awake(),
+            tick_interval: self.playout.interval(),
+            limits: &self.limits,
+            transferring: self.replica.is_downloading(),
+        };
+        session.send(round, &mut self.commands, &mut self.outbox);
+        if is_leaving {
+            self.connection.become_parting(&mut self.outbox);
+        }
+    }
+
+    /// Tells the game when its world reaches the last tick, and when the client is done.
+    #[inline]
+    fn announce_end(&mut self) {
+        if self.replica.check_end() {
+            self.outbox.event(ClientEvent::Ended { tick: self.tick() });
+        }
+        if !self.replica.has_frames()
+            && let Some(reason) = self.connection.finish()
+        {
+            self.commands.abandon(&mut self.outbox);
+            self.outbox.event(ClientEvent::Closed { reason });
+        }
+    }
+
+    /// How long the client has nothing to do, dialling aside.
+    #[inline]
+    fn idle_time(&self) -> Nanos {
+        let now = self.clock.real();
+        let step = match self.replica.can_step() {
+            true if self.steps < self.step_budget() => {
+                self.playout.time_until(self.tick() + 1, now)
+            }
+            true => self.playout.time_until(self.tick() + 1, now).max(BREATHER),
+            false => self.playout.time_until_stall(now).unwrap_or(LONGEST),
+        };
+        let deadline = self.connection.deadline(&self.limits);
+        deadline.map_or(step, |deadline| step.min(deadline - self.clock.awake()))
     }
 }
 

@@ -3,9 +3,10 @@
 //! Frame `k` is due at `k × interval + offset`. The offset follows the earliest that frames have
 //! lately arrived, which also follows a drifting clock, plus as much as they have lately been late.
 
-use super::ClientConfig;
+use super::config::ClientConfig;
+use super::stats::ClientStats;
 use crate::ids::Tick;
-use crate::time::{LONGEST, MS, Nanos, duration, nanos};
+use crate::time::{LONGEST, MS, Nanos, Real, duration, nanos};
 
 /// The earliest arrival is taken over two windows of this length.
 const WINDOW: Nanos = 1000 * MS;
@@ -22,19 +23,19 @@ pub(super) struct Playout {
     timing: Option<Timing>,
     jitter: Nanos,
     /// When the last step was made, and when it is shown as made.
-    last_step: Option<(Nanos, Nanos)>,
+    last_step: Option<(Real, Real)>,
     /// How long this end has overslept since the last step.
     overslept: Nanos,
-    pub(super) network_stalls: u64,
-    pub(super) cpu_stalls: u64,
+    network_stalls: u64,
+    cpu_stalls: u64,
 }
 
 #[derive(Debug)]
 struct Timing {
-    offset: Nanos,
+    offset: Real,
     /// The least offset that a frame came at, in the last window and in this one.
-    earliest: [Nanos; 2],
-    window_end: Nanos,
+    earliest: [Real; 2],
+    window_end: Real,
 }
 
 impl Playout {
@@ -66,13 +67,15 @@ impl Playout {
         self.interval
     }
 
-    pub(super) fn buffer(&self) -> core::time::Duration {
-        duration(if self.even { self.margin() } else { 0 })
+    pub(super) fn fill_stats(&self, stats: &mut ClientStats) {
+        stats.jitter_buffer = duration(if self.even { self.margin() } else { 0 });
+        stats.network_stalls = self.network_stalls;
+        stats.cpu_stalls = self.cpu_stalls;
     }
 
     /// The frames after `before`, up to `newest`, have just arrived.
     #[inline]
-    pub(super) fn note_arrival(&mut self, before: Tick, newest: Tick, now: Nanos) {
+    pub(super) fn note_arrival(&mut self, before: Tick, newest: Tick, now: Real) {
         if !self.even || newest <= self.anchor {
             return;
         }
@@ -98,19 +101,19 @@ impl Playout {
     }
 
     #[inline]
-    pub(super) fn is_due(&self, tick: Tick, now: Nanos) -> bool {
+    pub(super) fn is_due(&self, tick: Tick, now: Real) -> bool {
         self.due(tick).is_none_or(|due| due <= now)
     }
 
     /// How long until a frame that has arrived may be stepped.
     #[inline]
-    pub(super) fn time_until(&self, tick: Tick, now: Nanos) -> Nanos {
+    pub(super) fn time_until(&self, tick: Tick, now: Real) -> Nanos {
         self.due(tick).map_or(0, |due| due - now)
     }
 
     /// How long until the lack of a frame becomes a stall. Waking then shows whose fault it is.
     #[inline]
-    pub(super) fn time_until_stall(&self, now: Nanos) -> Option<Nanos> {
+    pub(super) fn time_until_stall(&self, now: Real) -> Option<Nanos> {
         let left = self.last_step?.0 + self.interval * 3 / 2 - now;
         (left > 0).then_some(left)
     }
@@ -121,7 +124,7 @@ impl Playout {
     }
 
     #[inline]
-    pub(super) fn note_step(&mut self, tick: Tick, now: Nanos) {
+    pub(super) fn note_step(&mut self, tick: Tick, now: Real) {
         let overslept = core::mem::take(&mut self.overslept);
         if let Some((last, _)) = self.last_step
             && now - last > 2 * self.interval
@@ -132,7 +135,7 @@ impl Playout {
             }
         }
         // A game that polls once a drawn frame still gets even motion.
-        let shown = self.due(tick).filter(|due| now - due < self.interval).unwrap_or(now);
+        let shown = self.due(tick).filter(|&due| now - due < self.interval).unwrap_or(now);
         self.last_step = (tick > self.anchor).then_some((now, shown));
 
         let margin = self.margin();
@@ -140,12 +143,12 @@ impl Playout {
             let error = timing.earliest[0].min(timing.earliest[1]) + margin - timing.offset;
             // Too little to see, unless there is much time to make up.
             let (slower, faster) = (self.interval / 16, self.interval / 32 - error.min(0) / 16);
-            timing.offset += error.clamp(-faster, slower);
+            timing.offset = timing.offset + error.clamp(-faster, slower);
         }
     }
 
     /// How far `now` is from the last step to the next, from 0 to 1.
-    pub(super) fn fraction(&self, now: Nanos) -> f32 {
+    pub(super) fn fraction(&self, now: Real) -> f32 {
         let since = self.last_step.map_or(self.interval, |(_, shown)| now - shown);
         (since as f32 / self.interval as f32).clamp(0.0, 1.0)
     }
@@ -166,7 +169,7 @@ impl Playout {
     }
 
     #[inline]
-    fn due(&self, tick: Tick) -> Option<Nanos> {
-        Some(self.ideal(tick) + self.timing.as_ref()?.offset)
+    fn due(&self, tick: Tick) -> Option<Real> {
+        Some(self.timing.as_ref()?.offset + self.ideal(tick))
     }
 }

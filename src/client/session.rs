@@ -1,52 +1,190 @@
-//! All that lasts only as long as one connection.
+//! What the client owes the room on one connection.
 
 use alloc::collections::VecDeque;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
 
-use super::ClientEvent;
-use super::uplink::Uplink;
-use crate::format::control::{Timeline, ToRoom};
+use super::commands::Commands;
+use super::event::Outbox;
+use super::uplink::{Round, Uplink};
+use crate::format::control::{Limits, ToRoom};
+use crate::format::frames::Receipt;
 use crate::ids::{ConnId, Tick};
-use crate::time::Nanos;
-use crate::transport::chunks::{Incoming, Outgoing};
-use crate::transport::outbox::Outbox;
+use crate::reason::Fault;
+use crate::time::{Awake, Nanos};
+use crate::transport::chunks::Outgoing;
+
+/// No honest room asks about this many ticks at once.
+const MAX_PROBES: usize = 1024;
+
+/// The room's question about one tick.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Probe {
+    pub(super) tick: Tick,
+    /// The id of an upload, if it wants the state and not only the checksum.
+    pub(super) upload: Option<u64>,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Session {
-    pub(super) conn: ConnId,
-    pub(super) welcomed: bool,
-    /// Frames are coming that go on top of the world, or of the download.
-    pub(super) streaming: bool,
-    pub(super) said_leave: bool,
+    conn: ConnId,
     /// `None` until the next poll, after something has arrived.
-    pub(super) last_heard: Option<Nanos>,
-    /// The newest frame whose arrival has been timed.
-    pub(super) timed: Tick,
+    last_heard: Option<Awake>,
+    uplink: Uplink,
     /// The first tick whose checksum has yet to be taken.
-    pub(super) next_checked: Tick,
-    pub(super) uplink: Uplink,
-    pub(super) download: Option<Download>,
-    pub(super) upload: Option<Outgoing>,
-    /// Ticks that the room has asked about, each with the id of an upload if it wants the state.
-    pub(super) probes: VecDeque<(Tick, Option<u64>)>,
-}
-
-#[derive(Debug)]
-pub(super) struct Download {
-    pub(super) id: u64,
-    pub(super) timeline: Timeline,
-    pub(super) tick: Tick,
-    pub(super) checksum: u64,
-    pub(super) chunks: Incoming,
+    next_checked: Tick,
+    probes: VecDeque<Probe>,
+    upload: Option<Outgoing>,
 }
 
 impl Session {
-    pub(super) fn tell(&self, outbox: &mut Outbox<ClientEvent>, message: &ToRoom<'_>) {
+    pub(super) fn new(conn: ConnId) -> Self {
+        Self { conn, ..Self::default() }
+    }
+
+    #[inline]
+    pub(super) fn conn(&self) -> ConnId {
+        self.conn
+    }
+
+    pub(super) fn tell(&self, outbox: &mut Outbox, message: &ToRoom<'_>) {
         outbox.reliable(self.conn, |out| crate::format::put(out, message));
     }
 
-    /// Whether the room is waiting for this world's checksums.
+    pub(super) fn set_datagram_size(&mut self, size: usize) {
+        self.uplink.set_datagram_size(size);
+    }
+
     #[inline]
-    pub(super) fn is_playing(&self) -> bool {
-        self.streaming && self.download.is_none()
+    pub(super) fn note_heard(&mut self) {
+        self.last_heard = None;
+    }
+
+    #[inline]
+    pub(super) fn note_receipt(&mut self, receipt: Receipt) {
+        self.uplink.note_receipt(receipt);
+    }
+
+    /// Gives the time to what has arrived. Returns when the room counts as silent.
+    #[inline]
+    pub(super) fn stamp(&mut self, now: Awake, tick_interval: Nanos, limits: &Limits) -> Awake {
+        self.last_heard.get_or_insert(now);
+        self.uplink.stamp(now, tick_interval);
+        self.silent_at(limits)
+    }
+
+    #[inline]
+    pub(super) fn silent_at(&self, limits: &Limits) -> Awake {
+        self.last_heard.unwrap_or_default() + limits.silence()
+    }
+
+    /// When something is sent even if nothing is new.
+    #[inline]
+    pub(super) fn next_send(&self) -> Awake {
+        self.uplink.next_due()
+    }
+
+    /// The room expects the checksums from this tick on.
+    pub(super) fn check_from(&mut self, tick: Tick) {
+        self.next_checked = tick;
+    }
+
+    #[inline]
+    pub(super) fn owes_checksum(&self, tick: Tick, limits: &Limits) -> bool {
+        tick >= self.next_checked && limits.is_checked(tick)
+    }
+
+    #[inline]
+    pub(super) fn report(&mut self, tick: Tick, checksum: u64, now: Awake) {
+        self.next_checked = tick + 1;
+        self.uplink.push_checksum(tick, checksum, now);
+    }
+
+    pub(super) fn push_probe(&mut self, tick: Tick, upload: Option<u64>) -> Result<(), Fault> {
+        self.probes.push_back(Probe { tick, upload });
+        if self.probes.len() > MAX_PROBES { Err(Fault::Flood) } else { Ok(()) }
+    }
+
+    /// The next question that a world at `tick` has come to. Its answer is sent at once.
+    #[inline]
+    pub(super) fn pop_probe(&mut self, tick: Tick) -> Option<Probe> {
+        self.probes.front().filter(|probe| probe.tick <= tick)?;
+        self.uplink.hurry();
+        self.probes.pop_front()
+    }
+
+    /// The world is being replaced, so nothing is owed for it but the checksum of the `last` tick.
+    pub(super) fn forget_world(&mut self, last: Option<Tick>) {
+        self.upload = None;
+        self.uplink.drop_checksums_before(Tick::MAX);
+        self.probes = last.map(|tick| Probe { tick, upload: None }).into_iter().collect();
+    }
+
+    pub(super) fn begin_upload(
+        &mut self,
+        id: u64,
+        state: Option<Vec<u8>>,
+        now: Awake,
+        outbox: &mut Outbox,
+    ) {
+        let Some(state) = state else {
+            return self.tell(outbox, &ToRoom::UploadFailed { id });
+        };
+        self.tell(outbox, &ToRoom::Upload { id, len: state.len() as u64 });
+        self.upload = Some(Outgoing::new(id, Arc::new(state), now));
+    }
+
+    pub(super) fn on_received(&mut self, id: u64, bytes: u64) -> Result<(), Fault> {
+        let upload = self.upload.as_mut().filter(|upload| upload.id() == id);
+        upload.map_or(Ok(()), |upload| upload.acknowledge(bytes))
+    }
+
+    pub(super) fn stop_upload(&mut self) {
+        self.upload = None;
+        self.probes.iter_mut().for_each(|probe| probe.upload = None);
+    }
+
+    /// The next sending is at once, and reliable.
+    pub(super) fn hurry(&mut self) {
+        self.uplink.hurry();
+    }
+
+    /// Sends what is new or due: the acknowledgement, checksums, commands and chunks.
+    #[inline]
+    pub(super) fn send(
+        &mut self,
+        mut round: Round<'_>,
+        commands: &mut Commands,
+        outbox: &mut Outbox,
+    ) {
+        round.transferring |= self.upload.is_some();
+        if commands.release(round.ack, round.limits.waiting_bytes)
+            || self.uplink.is_due(round.ack, round.now)
+        {
+            self.uplink.send(&round, commands, outbox);
+        }
+        if let Some(upload) = &mut self.upload {
+            let id = upload.id();
+            while let Some(bytes) = upload.next_chunk(round.now) {
+                outbox.reliable(self.conn, |out| {
+                    crate::format::put(out, &ToRoom::Chunk { id, bytes })
+                });
+            }
+            self.upload.take_if(|upload| upload.is_done());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_probe_waits_for_its_tick_and_a_stopped_upload_leaves_its_checksum_owed() {
+        let mut session = Session::new(1);
+        session.push_probe(5, Some(9)).unwrap();
+        assert_eq!(session.pop_probe(4), None);
+        session.stop_upload();
+        assert_eq!(session.pop_probe(5), Some(Probe { tick: 5, upload: None }));
     }
 }

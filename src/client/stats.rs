@@ -2,11 +2,8 @@
 
 use core::time::Duration;
 
-use super::Client;
-use super::connection::Life;
 use crate::ids::Tick;
 use crate::reason::Reason;
-use crate::simulation::Simulation;
 
 /// What a client is doing.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -57,45 +54,4 @@ pub struct ClientStats {
     pub bytes_sent: u64,
     /// Bytes handled.
     pub bytes_received: u64,
-}
-
-impl<S: Simulation> Client<S> {
-    /// What the client is doing.
-    #[must_use]
-    pub fn status(&self) -> ClientStatus {
-        if let Life::Finished(reason) = &self.life {
-            return ClientStatus::Closed(reason.clone());
-        }
-        let Some(session) = self.session.as_ref().filter(|session| session.welcomed) else {
-            return match self.life {
-                Life::Stopping(_) => ClientStatus::Playing,
-                _ => ClientStatus::Connecting,
-            };
-        };
-        match &session.download {
-            Some(download) => ClientStatus::Loading {
-                received: download.chunks.received(),
-                total: download.chunks.len(),
-            },
-            None if !session.streaming => ClientStatus::Loading { received: 0, total: 0 },
-            None if self.pace.paused => ClientStatus::Paused,
-            None if self.newest == 0 => ClientStatus::Lobby,
-            None => ClientStatus::Playing,
-        }
-    }
-
-    /// The client's figures.
-    #[must_use]
-    pub fn stats(&self) -> ClientStats {
-        ClientStats {
-            delay: self.standing.delay,
-            jitter_buffer: self.playout.buffer(),
-            buffered_frames: self.frames.len(),
-            waiting_commands: self.pending.len(),
-            network_stalls: self.playout.network_stalls,
-            cpu_stalls: self.playout.cpu_stalls,
-            bytes_sent: self.outbox.bytes_sent,
-            ..self.totals.clone()
-        }
-    }
 }

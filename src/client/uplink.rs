@@ -3,15 +3,15 @@
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
-use super::ClientEvent;
-use super::pending::Pending;
+use super::commands::Commands;
+use super::event::Outbox;
 use crate::format::BATCH;
 use crate::format::control::Limits;
+use crate::format::frames::Receipt;
 use crate::format::input::{InputWriter, MAX_CHECKSUMS};
 use crate::ids::{ConnId, Tick};
-use crate::time::{MS, Nanos};
+use crate::time::{Awake, MS, Nanos};
 use crate::transport::datagrams::Datagrams;
-use crate::transport::outbox::Outbox;
 
 /// A checksum or a repeat waits no longer than this for an acknowledgement to travel with.
 const LONGEST_HOLD: Nanos = 100 * MS;
@@ -22,7 +22,7 @@ const DRAIN_TIME: Nanos = 2000 * MS;
 pub(super) struct Round<'a> {
     pub(super) conn: ConnId,
     pub(super) ack: Tick,
-    pub(super) now: Nanos,
+    pub(super) now: Awake,
     pub(super) tick_interval: Nanos,
     pub(super) limits: &'a Limits,
     /// Repeats would starve a transfer on a thin line.
@@ -31,7 +31,7 @@ pub(super) struct Round<'a> {
 
 #[derive(Debug, Default)]
 pub(super) struct Uplink {
-    pub(super) datagrams: Datagrams,
+    datagrams: Datagrams,
     /// Once datagrams may have been sent, commands carry their numbers.
     numbered: bool,
     /// Those that the room is not known to have.
@@ -40,20 +40,20 @@ pub(super) struct Uplink {
     checksums_assured: usize,
     last_ack: Tick,
     /// When something is sent even if nothing is new.
-    pub(super) next_due: Nanos,
+    next_due: Awake,
     /// The next sending is at once, and reliable.
     urgent: bool,
-    choked_until: Nanos,
+    choked_until: Awake,
 }
 
 impl Uplink {
     pub(super) fn set_datagram_size(&mut self, size: usize) {
-        self.datagrams.size = size.min(BATCH);
+        self.datagrams.set_size(size);
         self.numbered = true;
     }
 
     #[inline]
-    pub(super) fn push_checksum(&mut self, tick: Tick, checksum: u64, now: Nanos) {
+    pub(super) fn push_checksum(&mut self, tick: Tick, checksum: u64, now: Awake) {
         self.checksums.push_back((tick, checksum));
         self.next_due = self.next_due.min(now + LONGEST_HOLD);
     }
@@ -67,22 +67,35 @@ impl Uplink {
         }
     }
 
+    /// A datagram has come, and says what the room has.
+    #[inline]
+    pub(super) fn note_receipt(&mut self, receipt: Receipt) {
+        self.datagrams.note_arrival();
+        self.datagrams.note_peer_hears(receipt.hears_datagrams);
+        self.drop_checksums_before(receipt.next_checked);
+    }
+
+    #[inline]
+    pub(super) fn stamp(&mut self, now: Awake, tick_interval: Nanos) {
+        self.datagrams.stamp(now, tick_interval);
+    }
+
+    #[inline]
+    pub(super) fn next_due(&self) -> Awake {
+        self.next_due
+    }
+
     pub(super) fn hurry(&mut self) {
         self.urgent = true;
     }
 
     #[inline]
-    pub(super) fn is_due(&self, ack: Tick, now: Nanos) -> bool {
+    pub(super) fn is_due(&self, ack: Tick, now: Awake) -> bool {
         self.urgent || ack != self.last_ack || now >= self.next_due
     }
 
     #[inline]
-    pub(super) fn send(
-        &mut self,
-        round: &Round<'_>,
-        pending: &mut Pending,
-        outbox: &mut Outbox<ClientEvent>,
-    ) {
+    pub(super) fn send(&mut self, round: &Round<'_>, commands: &mut Commands, outbox: &mut Outbox) {
         let urgent = core::mem::take(&mut self.urgent);
         self.last_ack = round.ack;
         self.next_due = round.now + round.limits.heartbeat();
@@ -93,37 +106,32 @@ impl Uplink {
             && round.now >= self.choked_until
             && !round.transferring
             && self.datagrams.is_trusted(round.now)
-            && self.send_datagram(round, pending, outbox)
+            && self.send_datagram(round, commands, outbox)
         {
-            if self.checksums.len() > self.checksums_assured || !pending.unassured().is_empty() {
+            if self.checksums.len() > self.checksums_assured || !commands.unassured().is_empty() {
                 self.next_due =
                     self.next_due.min(round.now + LONGEST_HOLD.min(round.tick_interval * 3 / 2));
             }
             return;
         }
-        self.send_reliably(round, pending, outbox);
+        self.send_reliably(round, commands, outbox);
         if self.numbered {
             // An empty datagram shows when the path works.
-            outbox.datagram(round.conn, self.datagrams.size, |out| _ = self.begin(round, out));
+            outbox.datagram(round.conn, self.datagrams.size(), |out| _ = self.begin(round, out));
         }
     }
 
     /// Sends all that the room is not known to have, if it fits. Anything less could overtake the
     /// rest and leave a gap.
-    fn send_datagram(
-        &self,
-        round: &Round<'_>,
-        pending: &Pending,
-        outbox: &mut Outbox<ClientEvent>,
-    ) -> bool {
-        let size = self.datagrams.size;
-        let numbers = pending.unaccepted();
-        let commands = numbers.clone().filter_map(|number| pending.get(number));
+    fn send_datagram(&self, round: &Round<'_>, commands: &Commands, outbox: &mut Outbox) -> bool {
+        let size = self.datagrams.size();
+        let numbers = commands.unaccepted();
+        let repeats = numbers.clone().filter_map(|number| commands.get(number));
         let add_within_size = |sum: usize, (_, bytes): (Tick, &[u8])| {
             Some(sum + bytes.len() + 2).filter(|&sum| sum <= size)
         };
         if self.run_len(0, round.limits) < self.checksums.len()
-            || commands.clone().try_fold(0, add_within_size).is_none()
+            || repeats.clone().try_fold(0, add_within_size).is_none()
         {
             return false;
         }
@@ -133,18 +141,13 @@ impl Uplink {
             if !numbers.is_empty() {
                 input.number_commands(numbers.start);
             }
-            commands.for_each(|(target, bytes)| input.command(target, bytes));
+            repeats.for_each(|(target, bytes)| input.command(target, bytes));
         };
         outbox.datagram(round.conn, size, write) > 0
     }
 
     #[inline]
-    fn send_reliably(
-        &mut self,
-        round: &Round<'_>,
-        pending: &mut Pending,
-        outbox: &mut Outbox<ClientEvent>,
-    ) {
+    fn send_reliably(&mut self, round: &Round<'_>, commands: &mut Commands, outbox: &mut Outbox) {
         loop {
             let run = self.checksums_assured
                 ..self.checksums_assured + self.run_len(self.checksums_assured, round.limits);
@@ -154,21 +157,22 @@ impl Uplink {
                     let (tick, sum) = self.checksums[index];
                     input.checksum(tick, sum);
                 }
-                let numbers = pending.unassured();
+                let numbers = commands.unassured();
                 if self.numbered && !numbers.is_empty() {
                     input.number_commands(numbers.start);
                 }
                 for number in numbers {
-                    let Some((target, bytes)) = pending.get(number).filter(|_| input.len() < BATCH)
+                    let Some((target, bytes)) =
+                        commands.get(number).filter(|_| input.len() < BATCH)
                     else {
                         break;
                     };
                     input.command(target, bytes);
-                    pending.note_sent_reliably(number);
+                    commands.note_sent_reliably(number);
                 }
             });
             self.checksums_assured = run.end;
-            if run.end == self.checksums.len() && pending.unassured().is_empty() {
+            if run.end == self.checksums.len() && commands.unassured().is_empty() {
                 break;
             }
         }

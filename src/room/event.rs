@@ -10,6 +10,9 @@ use crate::parts::Resync;
 use crate::reason::{CommandError, Reason};
 use crate::simulation::StateError;
 
+/// Where every part of a room puts what the host is to do or to know.
+pub(super) type Outbox = crate::transport::outbox::Outbox<Event>;
+
 /// The host's next duty. It is exhaustive on purpose: none may be skipped.
 #[derive(Debug)]
 #[must_use = "each output is a duty"]

@@ -1,32 +1,52 @@
-//! Takes in one message. Nothing here knows the time: that comes with the next poll.
+//! Takes in one message, and lets peers in and out. Whatever depends on the time waits for the next
+//! poll.
 
-use core::time::Duration;
-
-use super::link::Role;
-use super::links::LinkId;
-use super::{Event, Phase, Room, RoomError};
-use crate::format::control::{PROTOCOL, ToClient, ToRoom, hello_protocol};
+use super::peer::{Peer, Role};
+use super::peers::{Departure, PeerId};
+use super::timers::Timer;
+use super::{DesyncPolicy, Event, Phase, Room, RoomError};
+use crate::format::control::{Held, Hello, PROTOCOL, ToClient, ToRoom, Welcome, hello_protocol};
 use crate::format::input::Input;
-use crate::ids::{ConnId, Seat};
-use crate::io::Lane;
-use crate::parts::Arrival;
+use crate::ids::{ConnId, Seat, SeatState, Tick, Ticket};
+use crate::io::{Kind, Lane, Message};
+use crate::parts::Resync;
 use crate::reason::{CommandError, Fault, Reason};
 use crate::simulation::Simulation;
 
-/// An honest client checks its commands first, so this many on one connection is no accident.
-const MAX_REFUSALS: u32 = 64;
-
 impl<S: Simulation> Room<S> {
-    pub(super) fn on_connected(&mut self, conn: ConnId) -> Result<(), RoomError> {
-        if self.links.find(conn).is_some() {
-            return Err(RoomError::ConnectionInUse(conn));
+    /// Takes in one thing that the transport did. A message for a connection that the room has
+    /// closed, or never knew, is ignored.
+    ///
+    /// # Errors
+    /// Only for [`Message::connected`], and only for the host's own mistakes:
+    /// [`RoomError::ConnectionInUse`], or [`RoomError::Backlog`] if it has long stopped polling.
+    /// Whatever a peer does wrong becomes an [`Event`].
+    #[inline]
+    pub fn handle(&mut self, message: Message<'_>) -> Result<(), RoomError> {
+        self.outbox.recycle();
+        match (message.kind, self.peers.find(message.conn)) {
+            (Kind::Received(lane, bytes), Some(id)) => self.on_bytes(id, lane, bytes),
+            (Kind::DatagramSize(size), Some(id)) => self.peers[id].set_datagram_size(size),
+            (Kind::Rtt(rtt), Some(id)) => self.peers[id].set_rtt(rtt),
+            (Kind::Connected, Some(_)) => return Err(RoomError::ConnectionInUse(message.conn)),
+            (Kind::Connected, None) => self.on_connected(message.conn)?,
+            (Kind::Disconnected, id) => {
+                self.outbox.discard(message.conn);
+                id.into_iter()
+                    .for_each(|id| self.depart(Departure::Drop(id, Reason::ConnectionLost)));
+            }
+            (_, None) => {}
         }
+        Ok(())
+    }
+
+    fn on_connected(&mut self, conn: ConnId) -> Result<(), RoomError> {
         self.check_backlog()?;
-        let id = self.links.insert(conn);
-        if self.phase == Phase::Finished {
-            self.close(id, self.agenda.end_reason.clone());
-        } else if let Some(oldest) = self.links.stranger_over(self.config.strangers) {
-            self.close(oldest, Reason::Crowded);
+        let id = self.peers.insert(conn);
+        if let Some(reason) = self.lifecycle.farewell() {
+            self.depart(Departure::Drop(id, reason));
+        } else if let Some(oldest) = self.peers.stranger_over(self.config.strangers) {
+            self.depart(Departure::Drop(oldest, Reason::Crowded));
         }
         Ok(())
     }
@@ -39,88 +59,53 @@ impl<S: Simulation> Room<S> {
         }
     }
 
-    pub(super) fn on_disconnected(&mut self, conn: ConnId) {
-        self.outbox.discard(conn);
-        if let Some(id) = self.links.find(conn) {
-            self.forget(id, Reason::ConnectionLost);
-        }
-    }
-
-    pub(super) fn on_datagram_size(&mut self, conn: ConnId, size: usize) {
-        if let Some(link) = self.links.find(conn).and_then(|id| self.links.get_mut(id)) {
-            link.feed.datagrams.get_or_insert_default().size = size.min(crate::format::BATCH);
-        }
-    }
-
-    pub(super) fn on_rtt(&mut self, conn: ConnId, rtt: Duration) {
-        if let Some(link) = self.links.find(conn).and_then(|id| self.links.get_mut(id)) {
-            link.given_rtt = Some(crate::time::micros(rtt));
-        }
-    }
-
     #[inline]
-    pub(super) fn on_bytes(&mut self, conn: ConnId, lane: Lane, bytes: &[u8]) {
-        let Some(id) = self.links.find(conn) else {
-            return;
-        };
-        self.totals.bytes_received += bytes.len() as u64;
+    fn on_bytes(&mut self, id: PeerId, lane: Lane, bytes: &[u8]) {
+        self.peers.note_received(id, bytes.len());
         let result = match Input::starts(bytes) {
             true => self.on_input(id, lane, bytes),
             false => self.on_control(id, lane, bytes),
         };
         if let Err(fault) = result {
-            self.close(id, Reason::Fault(fault));
+            self.peers.queue(Departure::Drop(id, Reason::Fault(fault)));
         }
+        self.carry_out_departures();
     }
 
     #[inline]
-    fn on_input(&mut self, id: LinkId, lane: Lane, bytes: &[u8]) -> Result<(), Fault> {
+    fn on_input(&mut self, id: PeerId, lane: Lane, bytes: &[u8]) -> Result<(), Fault> {
         let mut input = Input::read(bytes)?;
-        let link = self.links.touch(id).ok_or(Fault::Unexpected)?;
-        link.bytes_received += bytes.len() as u64;
-        if input.ack > self.inputs.sealed() {
+        if input.ack > self.tick() {
             return Err(Fault::OutOfSequence);
         }
-        link.fresh_ack |= link.feed.acknowledge(input.ack);
-        if let Some(datagrams) = &mut link.feed.datagrams {
-            datagrams.note_peer_hears(input.hears_datagrams);
-            if lane == Lane::Datagram {
-                datagrams.note_arrival();
-            }
-        }
-        let seat = match link.role {
-            Role::Player(seat) => seat,
-            Role::Spectator(_) if input.checksums.is_empty() && !input.has_commands() => {
+        let peer = &mut self.peers[id];
+        peer.note_input(lane, &input);
+        let seat = match peer.role() {
+            Some(Role::Player(seat)) => seat,
+            Some(Role::Spectator(_)) if input.checksums.is_empty() && !input.has_commands() => {
                 return Ok(());
             }
             _ => return Err(Fault::Unexpected),
         };
-        if link.is_fit() {
+        if peer.is_playing() {
             let mut tick = input.first_checked;
             for &checksum in input.checksums {
                 if tick > input.ack {
                     return Err(Fault::OutOfSequence);
                 }
-                if tick >= link.next_checked {
-                    link.next_checked = tick + 1;
-                    let checksum = u64::from_le_bytes(checksum);
-                    self.seats[seat].totals.checksum = Some((tick, checksum));
-                    let compared = self.hashes.report(seat, tick, checksum);
-                    self.totals.unverified_reports += u64::from(!compared);
+                if peer.accept_checksum(tick) {
+                    self.referee.report(seat, tick, u64::from_le_bytes(checksum));
                 }
-                tick = self.config.limits.next_checked(tick);
+                tick = self.limits.next_checked(tick);
             }
         }
-        match self.phase {
-            Phase::Lobby | Phase::Running => self.take_commands(seat, &mut input),
-            _ => Ok(()),
-        }
+        if self.lifecycle.is_ending() { Ok(()) } else { self.take_commands(seat, &mut input) }
     }
 
-    /// Takes each numbered command once. A refused one uses up its number, so it leaves no gap.
+    /// Takes each numbered command once.
     #[inline]
     fn take_commands(&mut self, seat: Seat, input: &mut Input<'_>) -> Result<(), Fault> {
-        let expected = self.seats[seat].tenure.next_command;
+        let expected = self.sequencer.next_command(seat);
         let first = input.first_command.unwrap_or(expected);
         let mut repeats = expected.checked_sub(first).ok_or(Fault::OutOfSequence)?;
         while input.has_commands() {
@@ -129,18 +114,9 @@ impl<S: Simulation> Room<S> {
                 repeats -= 1;
                 continue;
             }
-            let result = self.inputs.push(seat.into(), target, bytes);
-            if result == Err(CommandError::QueueFull) {
-                return Err(Fault::Flood);
-            }
-            let player = &mut self.seats[seat];
-            player.tenure.next_command += 1;
-            match result {
-                Ok(Arrival::InTime) => {}
-                Ok(Arrival::Late) => {
-                    player.totals.late_commands += 1;
-                    self.totals.late_commands += 1;
-                }
+            match self.sequencer.push(seat, target, bytes) {
+                Ok(()) => {}
+                Err(CommandError::QueueFull) => return Err(Fault::Flood),
                 Err(error) => self.refuse_command(seat, error)?,
             }
         }
@@ -150,56 +126,254 @@ impl<S: Simulation> Room<S> {
     #[cold]
     pub(super) fn refuse_command(&mut self, seat: Seat, error: CommandError) -> Result<(), Fault> {
         self.outbox.event(Event::CommandRefused { seat, error });
-        let Some(link) = self.seats[seat].link.and_then(|id| self.links.get_mut(id)) else {
+        let id = self.peers.in_seat(seat);
+        id.map_or(Ok(()), |id| self.peers[id].refuse_command(&mut self.outbox, error))
+    }
+
+    #[cold]
+    fn on_control(&mut self, id: PeerId, lane: Lane, bytes: &[u8]) -> Result<(), Fault> {
+        let is_stranger = self.peers[id].role().is_none();
+        if lane == Lane::Datagram {
+            return Err(Fault::Unexpected);
+        }
+        if is_stranger && let Some(client) = hello_protocol(bytes).filter(|&v| v != PROTOCOL) {
+            self.peers
+                .queue(Departure::Drop(id, Reason::ProtocolMismatch { room: PROTOCOL, client }));
             return Ok(());
+        }
+        self.timers.fire(Timer::Upkeep);
+        let (catchup, mut cx) = self.catchup();
+        let peer = &mut cx.peers[id];
+        match ToRoom::read(bytes)? {
+            ToRoom::Hello(hello) if is_stranger => self.on_hello(id, hello),
+            ToRoom::Hello(_) => return Err(Fault::Unexpected),
+            _ if is_stranger => return Err(Fault::Unexpected),
+            ToRoom::Leave => self.on_leave(id),
+            ToRoom::Received { id, bytes } => peer.on_received(id, bytes)?,
+            ToRoom::Loaded { id: snapshot } => catchup.on_loaded(id, snapshot, &mut cx),
+            ToRoom::Rejected { id: snapshot } => catchup.on_rejected(id, snapshot, &mut cx),
+            ToRoom::Upload { id, len } => {
+                peer.on_upload(id, len, cx.config.limits.snapshot_bytes)?
+            }
+            ToRoom::Chunk { id, bytes } => peer.on_chunk(id, bytes, cx.outbox)?,
+            ToRoom::UploadFailed { id } => peer.on_upload_failed(id),
+        }
+        Ok(())
+    }
+
+    fn on_hello(&mut self, id: PeerId, hello: Hello) {
+        let role = if hello.build_id != self.config.build_id {
+            Err(Reason::BuildMismatch {
+                room: self.config.build_id.clone(),
+                client: hello.build_id,
+            })
+        } else if hello.spectator {
+            self.place_spectator(id, hello.ticket)
+        } else {
+            self.place_player(id, hello.ticket)
         };
-        link.tell(&mut self.outbox, &ToClient::CommandRefused(error.into()));
-        link.refusals += 1;
-        match link.refusals > MAX_REFUSALS {
-            true => Err(Fault::TooManyRefusals),
-            false => Ok(()),
+        match role {
+            Ok(role) => self.welcome(id, role, hello.world),
+            Err(reason) => self.peers.queue(Departure::Drop(id, reason)),
+        }
+    }
+
+    fn place_player(&mut self, id: PeerId, ticket: Ticket) -> Result<Role, Reason> {
+        self.take_over(id, self.roster.find(ticket).and_then(|seat| self.peers.in_seat(seat)))?;
+        // Found afresh: closing a connection that is under diagnosis can cost the seat.
+        if let Some(seat) = self.roster.find(ticket) {
+            return Ok(Role::Player(seat));
+        }
+        self.check_newcomer(ticket, self.config.open_to_play)?;
+        let started = self.lifecycle.has_started();
+        if started && !self.config.late_join {
+            return Err(Reason::AlreadyStarted);
+        }
+        let seat = self.roster.free(started).ok_or(Reason::Full)?;
+        self.reserve(seat, ticket, false);
+        Ok(Role::Player(seat))
+    }
+
+    fn place_spectator(&mut self, id: PeerId, ticket: Ticket) -> Result<Role, Reason> {
+        self.check_newcomer(ticket, self.config.open_to_watch || self.roster.may_watch(ticket))?;
+        self.take_over(id, self.peers.watching(ticket))?;
+        let has_place = self.peers.spectators() < self.config.spectators;
+        has_place.then_some(Role::Spectator(ticket)).ok_or(Reason::Full)
+    }
+
+    /// Of two connections with one ticket the newer wins, even if the older one's hello is later.
+    fn take_over(&mut self, id: PeerId, holder: Option<PeerId>) -> Result<(), Reason> {
+        match holder {
+            Some(holder) if self.peers.is_newer(holder, id) => return Err(Reason::Superseded),
+            Some(holder) => self.depart(Departure::Drop(holder, Reason::Superseded)),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn check_newcomer(&self, ticket: Ticket, allowed: bool) -> Result<(), Reason> {
+        match self.roster.why_barred(ticket) {
+            Some(reason) => Err(reason.clone()),
+            None if !allowed => Err(Reason::UnknownTicket),
+            None if self.lifecycle.is_ending() => Err(Reason::Ended),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives a seat to a new player, of whom no part knows anything yet.
+    pub(super) fn reserve(&mut self, seat: Seat, ticket: Ticket, invited: bool) {
+        self.roster.reserve(seat, ticket, invited);
+        self.peers.reset_seat(seat);
+        self.sequencer.reset_seat(seat);
+        self.referee.reset_seat(seat);
+        self.catchup.reset_seat(seat);
+    }
+
+    fn welcome(&mut self, id: PeerId, role: Role, world: Held) {
+        let (seat, conn) = (role.seat(), self.peers[id].conn());
+        let resume = self.resume_point(seat, world);
+        let welcome = Welcome {
+            timeline: self.epochs.timeline(),
+            seat,
+            setup: self.config.setup.clone().into(),
+            limits: self.limits,
+            pace: self.sequencer.pace(),
+            standing: self.sequencer.standing(seat),
+            snapshot: resume.is_none(),
+        };
+        self.peers.admit(id, role);
+        self.peers[id].become_welcomed(role, welcome, resume, &self.sequencer, &mut self.outbox);
+        if self.phase() == Phase::Closing {
+            self.peers[id].announce_end(&mut self.outbox, self.sequencer.tick());
+        }
+        match seat {
+            Some(seat) => {
+                self.take_seat(seat, conn, resume.map_or(Resync::Snapshot, |_| Resync::Frames))
+            }
+            None => self.outbox.event(Event::SpectatorJoined { conn }),
+        }
+        if resume.is_some() {
+            self.send_frames(id);
+        } else {
+            let (catchup, mut cx) = self.catchup();
+            catchup.request(id, &mut cx);
+        }
+    }
+
+    /// The tick from which frames bring this world up to date; `None` if it needs a snapshot.
+    fn resume_point(&mut self, seat: Option<Seat>, world: Held) -> Option<Tick> {
+        // With nobody to give a snapshot, any number of frames is better than no way back.
+        let last_resort = self.catchup().1.lacks_donors();
+        let goal = self.sequencer.horizon(seat);
+        let executed = match world {
+            _ if seat.is_some_and(|seat| self.referee.has_diverged(seat)) => None,
+            Held::Fresh => (goal == 0 || last_resort).then_some(0),
+            _ => self.epochs.executed(world),
+        };
+        let max_behind = if last_resort { Tick::MAX } else { self.config.resync_frames.into() };
+        let by = Resync::decide(executed, goal, max_behind, self.sequencer.history());
+        executed.filter(|_| by == Resync::Frames)
+    }
+
+    fn take_seat(&mut self, seat: Seat, conn: ConnId, by: Resync) {
+        match by {
+            Resync::Frames => self.referee.expect(seat),
+            Resync::Snapshot => self.referee.pardon_up_to(seat, self.sequencer.tick()),
+        }
+        if !self.roster.occupy(seat) {
+            return self.outbox.event(Event::Joined { seat, conn });
+        }
+        if by == Resync::Frames {
+            self.catchup.note_frame_resync();
+        }
+        self.outbox.event(Event::Reconnecting { seat, conn, by });
+    }
+
+    fn on_leave(&mut self, id: PeerId) {
+        if let Some(seat) = self.peers[id].seat().filter(|_| self.lifecycle.has_started()) {
+            let next_command = self.sequencer.next_command(seat);
+            self.peers[id].tell(&mut self.outbox, &ToClient::Farewell { next_command });
+        }
+        self.peers.dismiss(id, Reason::Left);
+    }
+
+    /// For a departure that is a step of its own.
+    pub(super) fn depart(&mut self, departure: Departure) {
+        self.peers.queue(departure);
+        self.carry_out_departures();
+    }
+
+    /// The only place where a match loses a peer or a player.
+    #[inline]
+    pub(super) fn carry_out_departures(&mut self) {
+        while let Some(departure) = self.peers.pop_departure() {
+            match departure {
+                Departure::Drop(id, reason) => self.drop_peer(id, reason),
+                Departure::Unseat(seat, reason) => self.unseat(seat, reason),
+            }
         }
     }
 
     #[cold]
-    fn on_control(&mut self, id: LinkId, lane: Lane, bytes: &[u8]) -> Result<(), Fault> {
-        let link = self.links.touch(id).ok_or(Fault::Unexpected)?;
-        link.bytes_received += bytes.len() as u64;
-        let stranger = link.role == Role::Stranger;
-        if lane == Lane::Datagram {
-            return Err(Fault::Unexpected);
-        }
-        if stranger && let Some(client) = hello_protocol(bytes).filter(|&v| v != PROTOCOL) {
-            self.close(id, Reason::ProtocolMismatch { room: PROTOCOL, client });
-            return Ok(());
-        }
-        self.agenda.pressing = true;
-        match ToRoom::read(bytes)? {
-            ToRoom::Hello(hello) if stranger => self.on_hello(id, hello),
-            ToRoom::Hello(_) => return Err(Fault::Unexpected),
-            _ if stranger => return Err(Fault::Unexpected),
-            ToRoom::Leave => self.on_leave(id),
-            // The rest name a transfer, and may come after it was replaced.
-            ToRoom::Received { id: transfer, bytes } => {
-                if let Some(download) = link.download(transfer) {
-                    download.chunks.acknowledge(bytes)?;
+    fn drop_peer(&mut self, id: PeerId, reason: Reason) {
+        let is_lost = reason == Reason::ConnectionLost;
+        let Some(peer) = self.close_peer(id, (!is_lost).then(|| reason.clone())) else {
+            return;
+        };
+        let conn = peer.conn();
+        match peer.role() {
+            None if is_lost => {}
+            None => self.outbox.event(Event::Refused { conn, reason }),
+            Some(Role::Spectator(_)) => self.outbox.event(Event::SpectatorLeft { conn, reason }),
+            Some(Role::Player(seat)) => {
+                self.roster.hold(seat);
+                self.outbox.event(Event::Disconnected { seat, conn, reason });
+                if self.catchup.abandon_diagnosis(seat, &mut self.outbox)
+                    == Some(DesyncPolicy::Remove)
+                {
+                    self.peers.queue(Departure::Unseat(seat, Reason::Desynced));
                 }
             }
-            ToRoom::Loaded { id: transfer } => self.on_loaded(id, transfer),
-            ToRoom::Rejected { id: transfer } => self.on_rejected(id, transfer),
-            ToRoom::Upload { id: transfer, len } => {
-                if let Some(upload) = link.upload.as_mut().filter(|up| up.id == transfer) {
-                    upload.begin(len, self.config.limits.snapshot_bytes)?;
-                }
-            }
-            ToRoom::Chunk { id, bytes } => {
-                if let Some(upload) = link.upload.as_mut().filter(|up| up.id == id) {
-                    let bytes = upload.push(bytes)?;
-                    link.tell(&mut self.outbox, &ToClient::Received { id, bytes });
-                }
-            }
-            ToRoom::UploadFailed { id } => _ = link.upload.take_if(|up| up.id == id),
         }
-        Ok(())
+    }
+
+    #[cold]
+    fn unseat(&mut self, seat: Seat, reason: Reason) {
+        if self.roster.state(seat) == SeatState::Left {
+            return;
+        }
+        if let Some(id) = self.peers.in_seat(seat) {
+            self.close_peer(id, Some(reason.clone()));
+        }
+        let started = self.lifecycle.has_started();
+        // Someone who is thrown out gives no more orders. Anyone else's accepted ones still run.
+        if !started || matches!(reason, Reason::Kicked(_)) {
+            self.sequencer.discard_commands(seat);
+        }
+        self.catchup.reset_seat(seat);
+        self.roster.vacate(seat, reason.clone(), started);
+        self.outbox.event(Event::Left { seat, reason: reason.clone() });
+        self.timers.fire(Timer::Upkeep);
+        let is_deserted = match started {
+            true => !self.config.late_join && !self.roster.any(SeatState::is_taken),
+            false => !self.roster.any(|state| state != SeatState::Left),
+        };
+        if is_deserted {
+            self.wind_down(reason);
+        }
+    }
+
+    /// Takes a peer out of every part. With a `reason` it is told, and its connection is closed.
+    pub(super) fn close_peer(&mut self, id: PeerId, reason: Option<Reason>) -> Option<Peer> {
+        let peer = self.peers.remove(id, reason, &mut self.outbox)?;
+        self.catchup.forget(id);
+        if let Some(seat) = peer.seat() {
+            self.referee.excuse(seat);
+            self.sequencer.forget_rtt(seat);
+        }
+        if peer.role().is_some() {
+            self.timers.fire(Timer::Upkeep);
+        }
+        Some(peer)
     }
 }

@@ -2,9 +2,7 @@
 
 use core::time::Duration;
 
-use super::Room;
-use crate::ids::{Seat, SeatState, Tick};
-use crate::simulation::Simulation;
+use crate::ids::{SeatState, Tick};
 
 /// Totals since this room was made or restored.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -64,40 +62,4 @@ pub struct PlayerStats {
     pub bytes_sent: u64,
     /// Bytes received from the player.
     pub bytes_received: u64,
-}
-
-impl<S: Simulation> Room<S> {
-    /// The room's totals.
-    #[must_use]
-    pub fn stats(&self) -> RoomStats {
-        RoomStats {
-            spectators: self.links.spectators(),
-            verified_ticks: self.hashes.verified(),
-            unverified_ticks: self.hashes.unverified(),
-            bytes_sent: self.outbox.bytes_sent,
-            ..self.totals.clone()
-        }
-    }
-
-    /// One seat's figures, or `None` if there is no such seat.
-    #[must_use]
-    pub fn player(&self, seat: Seat) -> Option<PlayerStats> {
-        let player = self.seats.get(seat)?;
-        let mut stats = PlayerStats {
-            state: player.state(),
-            delay: self.delays.current(seat),
-            waiting_commands: self.inputs.waiting_count(seat.into()),
-            ..player.totals.clone()
-        };
-        if let Some(link) = player.link.and_then(|id| self.links.get(id)) {
-            link.add_to(&mut stats);
-        }
-        Some(stats)
-    }
-
-    /// Every seat's figures, in order.
-    pub fn players(&self) -> impl Iterator<Item = (Seat, PlayerStats)> {
-        let seats = self.seats.iter();
-        seats.filter_map(|(seat, _)| Some((seat, self.player(seat)?)))
-    }
 }

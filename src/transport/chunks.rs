@@ -2,30 +2,34 @@
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::time::Duration;
 
 use crate::reason::Fault;
+use crate::time::{Awake, MS, Nanos};
 
 pub(crate) const CHUNK: usize = 8 << 10;
 const MIN_WINDOW: usize = 4 * CHUNK;
 const MAX_WINDOW: usize = 512 * CHUNK;
 /// The window is what got through in this time, so frames and commands queue no longer behind it.
-const WINDOW_TIME: Duration = Duration::from_millis(500);
+const WINDOW_TIME: Nanos = 500 * MS;
 
 #[derive(Debug)]
 pub(crate) struct Outgoing {
-    pub(crate) id: u64,
+    id: u64,
     state: Arc<Vec<u8>>,
     sent: usize,
     acked: usize,
     window: usize,
     /// When the window was last set, and what was acknowledged then.
-    measured: (Duration, usize),
+    measured: (Awake, usize),
 }
 
 impl Outgoing {
-    pub(crate) fn new(id: u64, state: Arc<Vec<u8>>, now: Duration) -> Self {
+    pub(crate) fn new(id: u64, state: Arc<Vec<u8>>, now: Awake) -> Self {
         Self { id, state, sent: 0, acked: 0, window: MIN_WINDOW, measured: (now, 0) }
+    }
+
+    pub(crate) fn id(&self) -> u64 {
+        self.id
     }
 
     pub(crate) fn acked(&self) -> usize {
@@ -44,7 +48,7 @@ impl Outgoing {
         Ok(())
     }
 
-    pub(crate) fn next_chunk(&mut self, now: Duration) -> Option<&[u8]> {
+    pub(crate) fn next_chunk(&mut self, now: Awake) -> Option<&[u8]> {
         let got_through = (self.acked - self.measured.1).clamp(MIN_WINDOW, MAX_WINDOW);
         self.window = self.window.max(got_through);
         if now >= self.measured.0 + WINDOW_TIME {

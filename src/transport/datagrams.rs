@@ -3,19 +3,36 @@
 //! Each end tells the other whether it has heard a datagram lately. While the answer is yes, data
 //! travels by datagram. Otherwise it takes the reliable lane, and empty datagrams probe the path.
 
-use crate::time::{MS, Nanos};
+use crate::format::BATCH;
+use crate::time::{Awake, MS, Nanos};
+
+/// How many ticks' data is worth repeating in a datagram: a second's. Past that the line is choked,
+/// and repeats would keep it so. With slow ticks, the reliable lane mends a loss sooner.
+#[inline]
+pub(crate) fn max_repeats(ticks_per_second: u32) -> u32 {
+    if ticks_per_second >= 5 { ticks_per_second } else { 0 }
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Datagrams {
     /// The most that this end can send.
-    pub(crate) size: usize,
-    heard_until: Nanos,
-    trusted_until: Nanos,
+    size: usize,
+    heard_until: Awake,
+    trusted_until: Awake,
     arrived: bool,
     peer_hears: Option<bool>,
 }
 
 impl Datagrams {
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(crate) fn set_size(&mut self, size: usize) {
+        self.size = size.min(BATCH);
+    }
+
     #[inline]
     pub(crate) fn note_arrival(&mut self) {
         self.arrived = true;
@@ -28,7 +45,7 @@ impl Datagrams {
 
     /// Gives the time to what was noted since the last poll.
     #[inline]
-    pub(crate) fn stamp(&mut self, now: Nanos, tick_interval: Nanos) {
+    pub(crate) fn stamp(&mut self, now: Awake, tick_interval: Nanos) {
         if !self.arrived && self.peer_hears.is_none() {
             return;
         }
@@ -45,12 +62,12 @@ impl Datagrams {
     }
 
     #[inline]
-    pub(crate) fn hears(&self, now: Nanos) -> bool {
+    pub(crate) fn hears(&self, now: Awake) -> bool {
         now < self.heard_until
     }
 
     #[inline]
-    pub(crate) fn is_trusted(&self, now: Nanos) -> bool {
+    pub(crate) fn is_trusted(&self, now: Awake) -> bool {
         now < self.trusted_until
     }
 }

@@ -28,7 +28,7 @@ pub(crate) struct Outbox<E> {
     bytes: Vec<u8>,
     /// Where the recipients of the next message start.
     addressed: usize,
-    pub(crate) bytes_sent: u64,
+    bytes_sent: u64,
 }
 
 impl<E> Default for Outbox<E> {
@@ -47,6 +47,11 @@ impl<E> Outbox<E> {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.items.is_empty()
+    }
+
+    /// Counted for each recipient.
+    pub(crate) fn bytes_sent(&self) -> u64 {
+        self.bytes_sent
     }
 
     /// Grows with all that was queued since the host last drained everything.
@@ -139,6 +144,13 @@ impl<E> Outbox<E> {
             Item::Close(conn) => *conn != gone,
             Item::Event(_) => true,
         });
+    }
+
+    /// Empties the outbox.
+    #[cfg(test)]
+    pub(crate) fn take_events(&mut self) -> Vec<E> {
+        let event = |item| if let Item::Event(event) = item { Some(event) } else { None };
+        self.items.drain(..).filter_map(event).collect()
     }
 
     #[inline]

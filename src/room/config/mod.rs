@@ -142,10 +142,6 @@ impl RoomConfig {
         FrameHistory::starting_after(tick, frames, self.history_bytes)
     }
 
-    pub(crate) fn silence(&self) -> Duration {
-        crate::time::duration(self.limits.silence())
-    }
-
     /// How many ticks cover `time`, rounded up.
     pub(crate) fn ticks(&self, time: Duration) -> u64 {
         ticks(time, self.setup.tick_rate)

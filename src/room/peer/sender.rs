@@ -1,46 +1,71 @@
 //! Gets frames to one client, by whichever lane will carry them.
 
-use super::config::RoomConfig;
-use super::event::Event;
 use crate::format::BATCH;
 use crate::format::frame::FRAME_OVERHEAD;
 use crate::format::frames::{self, Receipt};
 use crate::ids::{ConnId, Tick};
+use crate::io::Lane;
 use crate::parts::FrameHistory;
-use crate::time::Nanos;
-use crate::transport::datagrams::Datagrams;
-use crate::transport::outbox::Outbox;
+use crate::room::config::RoomConfig;
+use crate::room::event::Outbox;
+use crate::room::sequencer::Sequencer;
+use crate::time::{Awake, Nanos};
+use crate::transport::datagrams::{self, Datagrams};
 
-/// What every feed draws from.
-#[derive(Clone, Copy)]
-pub(super) struct Source<'a> {
-    pub(super) history: &'a FrameHistory,
-    /// The newest frame that the client may see.
-    pub(super) newest: Tick,
+/// The settings that every sender keeps to.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::room) struct FrameLimits {
     /// The most bytes that may be unacknowledged.
-    pub(super) window: u64,
-    /// The most frames that a datagram repeats. Older ones go reliably while they are still kept.
-    pub(super) max_repeats: u64,
-    pub(super) now: Nanos,
+    window: u64,
+    /// A frame that is repeated must still be kept when it has to go reliably after all.
+    max_repeats: u32,
+}
+
+impl FrameLimits {
+    pub(in crate::room) fn new(config: &RoomConfig) -> Self {
+        Self { window: config.max_unacked_bytes as u64, max_repeats: config.history_frames / 2 }
+    }
+
+    pub(in crate::room) fn without_window(self) -> Self {
+        Self { window: u64::MAX / 2, ..self }
+    }
+}
+
+/// What one sending draws from.
+pub(in crate::room) struct Source<'a> {
+    history: &'a FrameHistory,
+    /// The newest frame that the client may see.
+    newest: Tick,
+    window: u64,
+    /// The most frames that a datagram repeats.
+    max_repeats: u64,
+    now: Awake,
 }
 
 impl<'a> Source<'a> {
     #[inline]
-    pub(super) fn new(
-        history: &'a FrameHistory,
+    pub(in crate::room) fn new(
+        sequencer: &'a Sequencer,
         newest: Tick,
-        config: &RoomConfig,
-        now: Nanos,
+        limits: FrameLimits,
+        now: Awake,
     ) -> Self {
-        Self { history, newest, window: config.max_unacked_bytes as u64, max_repeats: 0, now }
+        let max_repeats = datagrams::max_repeats(sequencer.ticks_per_second());
+        let max_repeats = max_repeats.min(limits.max_repeats).into();
+        Self { history: sequencer.history(), newest, window: limits.window, max_repeats, now }
+    }
+
+    #[inline]
+    pub(super) fn forbid_repeats(&mut self) {
+        self.max_repeats = 0;
     }
 }
 
 /// The frames that the client needs next have left the history.
-pub(super) struct FellBehind;
+pub(in crate::room) struct FellBehind;
 
 #[derive(Debug, Default)]
-pub(super) struct Feed {
+pub(super) struct FrameSender {
     /// Off while the client has no world to step.
     flowing: bool,
     /// The newest frame sent on either lane.
@@ -52,15 +77,37 @@ pub(super) struct Feed {
     /// No frame goes by datagram until this one is acknowledged.
     fence: Tick,
     /// `None` if the connection has never had a datagram lane.
-    pub(super) datagrams: Option<Datagrams>,
+    datagrams: Option<Datagrams>,
 }
 
-impl Feed {
+impl FrameSender {
     /// Sends the frames after `tick` from now on.
     pub(super) fn start_after(&mut self, tick: Tick, history: &FrameHistory) {
         self.flowing = true;
         (self.sent, self.sent_reliably, self.acked) = (tick, tick, tick);
         self.acked_position = history.position(tick).unwrap_or(0);
+    }
+
+    pub(super) fn set_datagram_size(&mut self, size: usize) {
+        self.datagrams.get_or_insert_default().set_size(size);
+    }
+
+    /// Takes what an input shows of the datagram lane.
+    #[inline]
+    pub(super) fn note_input(&mut self, lane: Lane, peer_hears: bool) {
+        if let Some(datagrams) = &mut self.datagrams {
+            datagrams.note_peer_hears(peer_hears);
+            if lane == Lane::Datagram {
+                datagrams.note_arrival();
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn stamp(&mut self, now: Awake, tick_interval: Nanos) {
+        if let Some(datagrams) = &mut self.datagrams {
+            datagrams.stamp(now, tick_interval);
+        }
     }
 
     pub(super) fn stop(&mut self) {
@@ -118,7 +165,7 @@ impl Feed {
         conn: ConnId,
         source: &Source<'_>,
         mut receipt: Receipt,
-        outbox: &mut Outbox<Event>,
+        outbox: &mut Outbox,
     ) -> Result<usize, FellBehind> {
         let Some(assured) = self.assured() else {
             return Ok(0);
@@ -129,10 +176,10 @@ impl Feed {
         let Some(lane) = &self.datagrams else {
             return Ok(self.send_reliably(conn, assured, source, outbox));
         };
-        let size = lane.size;
+        let size = lane.size();
         receipt.hears_datagrams = lane.hears(source.now);
         let first = self.acked + 1;
-        let datagram = |outbox: &mut Outbox<Event>, last: Tick| {
+        let datagram = |outbox: &mut Outbox, last: Tick| {
             let frames = (first..=last).map_while(|tick| source.history.get(tick));
             outbox.datagram(conn, size, |out| frames::write_run(out, Some(receipt), first, frames))
         };
@@ -163,7 +210,7 @@ impl Feed {
         conn: ConnId,
         mut last: Tick,
         source: &Source<'_>,
-        outbox: &mut Outbox<Event>,
+        outbox: &mut Outbox,
     ) -> usize {
         let history = source.history;
         let mut bytes = 0;

@@ -4,7 +4,8 @@ use alloc::vec::Vec;
 
 use crate::format::control::{NORMAL_SPEED, Pace};
 use crate::ids::Tick;
-use crate::time::Nanos;
+use crate::room::config::RoomConfig;
+use crate::time::{Awake, Clock, Nanos, Real, nanos};
 
 const WHOLE: i64 = 1 << 20;
 
@@ -14,30 +15,33 @@ pub(super) struct Schedule {
     pace: Pace,
     interval: Nanos,
     /// A tick and its time. Later ones are computed from it, so no error adds up.
-    origin: (Tick, Nanos),
+    origin: (Tick, Real),
     /// `None` until the next poll sets the origin.
-    next_due: Option<Nanos>,
+    next_due: Option<Real>,
     /// The due time and the interval that a change of pace has cut short.
-    interrupted: Option<(Nanos, Nanos)>,
+    interrupted: Option<(Real, Nanos)>,
     /// The share of an interval that was then left, out of [`WHOLE`].
     left: i64,
     /// A ring, whose length is a power of two.
-    sealed_at: Vec<Nanos>,
+    sealed_at: Vec<Awake>,
+    max_lag: Nanos,
 }
 
 impl Schedule {
-    /// Round trips are measured up to `longest_delay` ticks and some more.
-    pub(super) fn new(tick_rate: u32, longest_delay: u32) -> Self {
-        let remembered = (2 * longest_delay as usize).clamp(32, 4096).next_power_of_two();
+    pub(super) fn new(config: &RoomConfig) -> Self {
+        let tick_rate = config.setup.tick_rate;
+        // Round trips are measured up to the longest input delay, and some more.
+        let remembered = (2 * config.max_delay as usize).clamp(32, 4096).next_power_of_two();
         Self {
             tick_rate,
             pace: Pace::NORMAL,
             interval: Pace::NORMAL.interval(tick_rate),
-            origin: (0, 0),
+            origin: Default::default(),
             next_due: None,
             interrupted: None,
             left: WHOLE,
-            sealed_at: alloc::vec![0; remembered],
+            sealed_at: alloc::vec![Awake::default(); remembered],
+            max_lag: nanos(config.max_lag),
         }
     }
 
@@ -50,11 +54,9 @@ impl Schedule {
         self.interval
     }
 
-    /// How many frames are worth repeating in a datagram: a second's. Past that the line is choked,
-    /// and repeats would keep it so. With slow ticks, the reliable lane mends a loss sooner.
-    pub(super) fn max_repeats(&self) -> u32 {
-        let per_second = self.tick_rate * self.pace.speed / NORMAL_SPEED;
-        if per_second >= 5 { per_second } else { 0 }
+    #[inline]
+    pub(super) fn ticks_per_second(&self) -> u32 {
+        self.tick_rate * self.pace.speed / NORMAL_SPEED
     }
 
     /// Counts afresh from the next poll, so that no burst makes up for the old pace.
@@ -68,7 +70,7 @@ impl Schedule {
 
     /// When the tick after `tick` is due; `None` while paused.
     #[inline]
-    pub(super) fn next_due(&mut self, tick: Tick, now: Nanos) -> Option<Nanos> {
+    pub(super) fn next_due(&mut self, tick: Tick, now: Real) -> Option<Real> {
         if self.next_due.is_none() {
             self.set_origin(tick, now);
         }
@@ -78,7 +80,7 @@ impl Schedule {
     /// The part of an interval that had passed still counts, or a pace that kept changing would
     /// never reach a tick.
     #[cold]
-    fn set_origin(&mut self, tick: Tick, now: Nanos) {
+    fn set_origin(&mut self, tick: Tick, now: Real) {
         if let Some((due, interval)) = self.interrupted.take() {
             self.left = (due - now).clamp(0, interval) * WHOLE / interval;
         }
@@ -91,31 +93,25 @@ impl Schedule {
         }
     }
 
-    /// Makes the tick after `tick` due now, if it is more than `max_lag` overdue. Returns the time
-    /// that is skipped.
+    /// Makes the next tick due. If this one is too far overdue, later ones count from now, and the
+    /// time that is skipped is returned.
     #[inline]
-    pub(super) fn skip_if_behind(
-        &mut self,
-        tick: Tick,
-        now: Nanos,
-        max_lag: Nanos,
-    ) -> Option<Nanos> {
-        let lag = Some(now - self.next_due?).filter(|&lag| lag > max_lag)?;
-        self.origin = (tick + 1, now);
-        Some(lag)
-    }
-
-    #[inline]
-    pub(super) fn note_sealed(&mut self, tick: Tick, awake: Nanos) {
+    pub(super) fn note_sealed(&mut self, tick: Tick, clock: &Clock) -> Option<Nanos> {
+        let lag = self.next_due.map(|due| clock.real() - due);
+        let skipped = lag.filter(|&lag| lag > self.max_lag);
+        if skipped.is_some() {
+            self.origin = (tick, clock.real());
+        }
         let index = self.index(tick);
-        self.sealed_at[index] = awake;
+        self.sealed_at[index] = clock.awake();
         self.next_due = Some(self.due(tick + 1));
+        skipped
     }
 
-    /// How many microseconds ago `tick` was sealed. For a tick that is forgotten, the answer is too short, but
-    /// still longer than any input delay.
+    /// How many microseconds ago `tick` was sealed. For a tick that is forgotten, the answer is too
+    /// short, but still longer than any input delay.
     #[inline]
-    pub(super) fn age(&self, tick: Tick, newest: Tick, awake: Nanos) -> u64 {
+    pub(super) fn age(&self, tick: Tick, newest: Tick, awake: Awake) -> u64 {
         let oldest = (newest + 1).saturating_sub(self.sealed_at.len() as u64);
         (awake - self.sealed_at[self.index(tick.max(oldest))]) as u64 / 1000
     }
@@ -126,7 +122,7 @@ impl Schedule {
     }
 
     #[inline]
-    fn due(&self, tick: Tick) -> Nanos {
+    fn due(&self, tick: Tick) -> Real {
         let per_second = u64::from(self.tick_rate * self.pace.speed);
         let count = (tick - self.origin.0) * u64::from(NORMAL_SPEED);
         let nanos = (count % per_second * 1_000_000_000).div_ceil(per_second);

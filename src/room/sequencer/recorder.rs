@@ -1,21 +1,20 @@
 //! Decides when the replay's records are written.
 
-use core::time::Duration;
-
-use super::config::RoomConfig;
 use crate::format::replay::{Header, Writer};
 use crate::ids::Tick;
+use crate::room::config::RoomConfig;
+use crate::time::{Awake, MS, Nanos};
 
 /// The most that a crash can lose. The room looks about four times a second.
-const BATCH_TIME: Duration = Duration::from_millis(700);
+const BATCH_TIME: Nanos = 700 * MS;
 const BATCH_BYTES: usize = 256 << 10;
 
 #[derive(Debug)]
-pub(super) struct Recorder {
+pub(in crate::room) struct Recorder {
     writer: Writer,
     /// The host has been given what is in the writer.
     handed_out: bool,
-    flushed_at: Duration,
+    flushed_at: Awake,
 }
 
 impl Recorder {
@@ -30,18 +29,18 @@ impl Recorder {
                 tick,
             }),
             handed_out: false,
-            flushed_at: Duration::ZERO,
+            flushed_at: Awake::default(),
         }
     }
 
-    pub(super) fn writer(&mut self) -> &mut Writer {
+    pub(in crate::room) fn writer(&mut self) -> &mut Writer {
         if core::mem::take(&mut self.handed_out) {
             self.writer.out.clear();
         }
         &mut self.writer
     }
 
-    pub(super) fn flush_if_due(&mut self, now: Duration) {
+    pub(in crate::room) fn flush_if_due(&mut self, now: Awake) {
         if now >= self.flushed_at + BATCH_TIME || self.writer.unwritten() >= BATCH_BYTES {
             self.flushed_at = now;
             self.writer().flush();
@@ -49,11 +48,11 @@ impl Recorder {
     }
 
     #[inline]
-    pub(super) fn has_output(&self) -> bool {
+    pub(in crate::room) fn has_output(&self) -> bool {
         !self.handed_out && !self.writer.out.is_empty()
     }
 
-    pub(super) fn output(&mut self) -> &[u8] {
+    pub(in crate::room) fn output(&mut self) -> &[u8] {
         self.handed_out = true;
         &self.writer.out
     }

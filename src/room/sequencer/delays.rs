@@ -3,10 +3,10 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
-use super::config::RoomConfig;
 use crate::format::frame::DelayEntry;
 use crate::ids::{Seat, Tick};
 use crate::parts::AdaptiveN;
+use crate::room::config::RoomConfig;
 
 #[derive(Debug)]
 pub(super) struct Delays {

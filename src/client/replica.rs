@@ -1,0 +1,337 @@
+//! The client's copy of the world, where it came from, and the frames that wait to be stepped.
+
+use alloc::boxed::Box;
+use core::ops::Range;
+
+use super::stats::{ClientStats, ClientStatus};
+use crate::format::control::{Held, Timeline};
+use crate::format::frame::{Entry, FRAME_OVERHEAD};
+use crate::ids::Tick;
+use crate::queue::Queue;
+use crate::reason::Fault;
+use crate::runner::Runner;
+use crate::simulation::{Setup, Simulation, StateError};
+use crate::transport::chunks::Incoming;
+
+/// A snapshot that is on its way.
+#[derive(Debug)]
+pub(super) struct Download {
+    pub(super) id: u64,
+    pub(super) timeline: Timeline,
+    pub(super) tick: Tick,
+    pub(super) checksum: u64,
+    pub(super) chunks: Incoming,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Origin {
+    /// It is as the game gave it.
+    Unstarted,
+    /// It is good for nothing but loading a snapshot into.
+    Spoiled,
+    Timeline(Timeline),
+}
+
+/// What the room is sending.
+#[derive(Debug)]
+enum Source {
+    /// There is no connection. Frames that have come are still stepped.
+    Detached,
+    /// Nothing yet: a welcome or a snapshot is awaited.
+    Awaiting,
+    /// A snapshot, and the frames that go on top of it.
+    Snapshot(Box<Download>),
+    /// The frames that go on top of the world.
+    Frames,
+}
+
+/// What came of a snapshot.
+pub(super) struct Loaded {
+    pub(super) id: u64,
+    /// Whether it put a diverged world right.
+    pub(super) result: Result<bool, StateError>,
+}
+
+pub(super) struct Replica<S: Simulation> {
+    runner: Runner<S>,
+    origin: Origin,
+    source: Source,
+    /// Those that have arrived and are not yet stepped.
+    frames: Queue<()>,
+    newest: Tick,
+    /// The newest frame whose arrival has been timed.
+    timed: Tick,
+    last_tick: Option<Tick>,
+    reached_end: bool,
+    diverged: bool,
+    checksum: Option<(Tick, u64)>,
+    snapshots: u64,
+}
+
+impl<S: Simulation> Replica<S> {
+    pub(super) fn new(world: S) -> Self {
+        Self {
+            runner: Runner::new(world),
+            origin: Origin::Unstarted,
+            source: Source::Detached,
+            frames: Queue::default(),
+            newest: 0,
+            timed: 0,
+            last_tick: None,
+            reached_end: false,
+            diverged: false,
+            checksum: None,
+            snapshots: 0,
+        }
+    }
+
+    pub(super) fn runner(&self) -> &Runner<S> {
+        &self.runner
+    }
+
+    #[cfg(feature = "testkit")]
+    pub(super) fn runner_mut(&mut self) -> &mut Runner<S> {
+        &mut self.runner
+    }
+
+    pub(super) fn into_world(self) -> S {
+        self.runner.into_world()
+    }
+
+    #[inline]
+    pub(super) fn tick(&self) -> Tick {
+        self.runner.tick()
+    }
+
+    pub(super) fn newest(&self) -> Tick {
+        self.newest
+    }
+
+    /// What a hello says of the world.
+    pub(super) fn held(&self) -> Held {
+        match self.origin {
+            Origin::Unstarted => Held::Fresh,
+            Origin::Spoiled => Held::Spoiled,
+            Origin::Timeline(timeline) => Held::At { timeline, tick: self.tick() },
+        }
+    }
+
+    /// The hello has named the world's tick, so the world must stay there.
+    pub(super) fn await_welcome(&mut self) {
+        self.frames.clear();
+        (self.source, self.newest, self.timed) = (Source::Awaiting, self.tick(), self.tick());
+    }
+
+    /// Builds the world of tick 0. Only a welcome can say whether that is the match's.
+    pub(super) fn start(&mut self, setup: &Setup, command_depth: u32) -> Result<(), StateError> {
+        self.origin = Origin::Spoiled;
+        self.runner.start(setup, command_depth)
+    }
+
+    /// With a `timeline`, its frames follow on from the world. Otherwise a snapshot will come.
+    pub(super) fn note_welcome(&mut self, timeline: Option<Timeline>) {
+        (self.last_tick, self.reached_end) = (None, false);
+        if let Some(timeline) = timeline {
+            (self.origin, self.source) = (Origin::Timeline(timeline), Source::Frames);
+        }
+    }
+
+    /// The connection is gone. Returns whether the frames in hand take the world to the match's end.
+    pub(super) fn detach(&mut self) -> bool {
+        let was_playing = self.is_playing();
+        self.source = Source::Detached;
+        if !was_playing {
+            self.drop_frames();
+        }
+        was_playing && self.last_tick == Some(self.newest) && self.is_trusted()
+    }
+
+    pub(super) fn drop_frames(&mut self) {
+        self.frames.clear();
+    }
+
+    pub(super) fn note_diverged(&mut self) {
+        (self.origin, self.diverged) = (Origin::Spoiled, true);
+    }
+
+    /// Whether the room is waiting for this world's checksums.
+    #[inline]
+    pub(super) fn is_playing(&self) -> bool {
+        matches!(self.source, Source::Frames)
+    }
+
+    #[inline]
+    pub(super) fn is_downloading(&self) -> bool {
+        matches!(self.source, Source::Snapshot(_))
+    }
+
+    fn is_trusted(&self) -> bool {
+        matches!(self.origin, Origin::Timeline(_))
+    }
+
+    /// The newest frame, if frames are of any use now.
+    #[inline]
+    pub(super) fn receiving(&self) -> Option<Tick> {
+        (self.is_playing() || self.is_downloading()).then_some(self.newest)
+    }
+
+    /// Takes the frame after the newest.
+    #[inline]
+    pub(super) fn store(&mut self, frame: &[u8], max_bytes: usize) -> Result<(), Fault> {
+        if self.frames.size(FRAME_OVERHEAD) > max_bytes {
+            return Err(Fault::Flood);
+        }
+        self.frames.push((), frame);
+        self.newest += 1;
+        Ok(())
+    }
+
+    /// The newest tick at the last call and now, if frames have come between.
+    #[inline]
+    pub(super) fn take_arrivals(&mut self) -> Option<Range<Tick>> {
+        let before = core::mem::replace(&mut self.timed, self.newest);
+        // The last frames come all at once, and are played at the pace so far.
+        (self.newest > before && self.last_tick.is_none()).then_some(before..self.newest)
+    }
+
+    #[inline]
+    pub(super) fn has_frames(&self) -> bool {
+        !self.frames.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn can_step(&self) -> bool {
+        self.has_frames() && !self.is_downloading()
+    }
+
+    /// Steps the next frame, and shows each of its entries to `observe`.
+    #[inline]
+    pub(super) fn step(&mut self, observe: impl FnMut(Entry<'_>)) -> Result<(), Fault> {
+        let result =
+            self.frames.pop().map_or(Ok(()), |((), frame)| self.runner.run(frame, observe));
+        if result.is_err() {
+            self.drop_frames();
+            self.last_tick = None;
+        }
+        result
+    }
+
+    #[inline]
+    pub(super) fn checksum(&mut self) -> Result<u64, StateError> {
+        let checksum = self.runner.checksum()?;
+        self.checksum = Some((self.tick(), checksum));
+        Ok(checksum)
+    }
+
+    pub(super) fn begin_download(&mut self, download: Download) {
+        self.drop_frames();
+        (self.newest, self.timed) = (download.tick, download.tick);
+        self.source = Source::Snapshot(Box::new(download));
+    }
+
+    /// Returns the total to acknowledge.
+    pub(super) fn push_chunk(&mut self, id: u64, chunk: &[u8]) -> Result<u64, Fault> {
+        match &mut self.source {
+            Source::Snapshot(download) if download.id == id => download.chunks.push(chunk),
+            _ => Err(Fault::OutOfSequence),
+        }
+    }
+
+    /// Loads the snapshot, if all of it has come.
+    #[inline]
+    pub(super) fn load(&mut self) -> Option<Loaded> {
+        let is_whole = matches!(&self.source, Source::Snapshot(it) if it.chunks.is_done());
+        let Source::Snapshot(download) =
+            is_whole.then(|| core::mem::replace(&mut self.source, Source::Frames))?
+        else {
+            return None;
+        };
+        let Download { id, timeline, tick, checksum, chunks } = *download;
+        let result = self.runner.load(tick, &chunks.into_state(), checksum);
+        if result.is_ok() {
+            (self.origin, self.checksum) = (Origin::Timeline(timeline), Some((tick, checksum)));
+            self.snapshots += 1;
+        } else {
+            (self.origin, self.source) = (Origin::Spoiled, Source::Awaiting);
+            self.drop_frames();
+        }
+        Some(Loaded { id, result: result.map(|()| core::mem::take(&mut self.diverged)) })
+    }
+
+    #[inline]
+    pub(super) fn last_tick(&self) -> Option<Tick> {
+        self.last_tick
+    }
+
+    pub(super) fn note_last_tick(&mut self, tick: Tick) {
+        self.last_tick = Some(tick);
+    }
+
+    pub(super) fn reached_end(&self) -> bool {
+        self.reached_end
+    }
+
+    /// Returns whether the world has only now reached the last tick.
+    #[inline]
+    pub(super) fn check_end(&mut self) -> bool {
+        let is_news = self.last_tick == Some(self.tick())
+            && !self.reached_end
+            && (self.is_playing()
+                || (matches!(self.source, Source::Detached) && self.is_trusted()));
+        self.reached_end |= is_news;
+        is_news
+    }
+
+    /// How far a snapshot has come, if one is awaited.
+    pub(super) fn loading(&self) -> Option<ClientStatus> {
+        let (received, total) = match &self.source {
+            Source::Awaiting => (0, 0),
+            Source::Snapshot(download) => (download.chunks.received(), download.chunks.len()),
+            Source::Detached | Source::Frames => return None,
+        };
+        Some(ClientStatus::Loading { received, total })
+    }
+
+    pub(super) fn fill_stats(&self, stats: &mut ClientStats) {
+        stats.checksum = self.checksum;
+        stats.buffered_frames = self.frames.len();
+        stats.snapshots = self.snapshots;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::codec;
+    use crate::testing::Sum;
+
+    const TIMELINE: Timeline = Timeline { match_id: 1, epoch: 0 };
+
+    /// A replica that has the state `[5]` of tick 9 in hand, and the frame after it.
+    fn downloaded(checksum: u64) -> Replica<Sum> {
+        let mut replica = Replica::new(Sum::default());
+        replica.start(&Setup::new(1, 1), 8).unwrap();
+        let chunks = Incoming::new(1, 1).unwrap();
+        replica.begin_download(Download { id: 1, timeline: TIMELINE, tick: 9, checksum, chunks });
+        replica.store(&[4, 1, 2], 100).unwrap();
+        assert!(!replica.can_step() && replica.load().is_none());
+        replica.push_chunk(1, &[5]).unwrap();
+        replica
+    }
+
+    #[test]
+    fn frames_that_come_with_a_snapshot_go_on_top_of_it() {
+        let mut replica = downloaded(codec::checksum(&[5]));
+        assert_eq!(replica.load().unwrap().result, Ok(false));
+        replica.step(|_| {}).unwrap();
+        assert_eq!(replica.held(), Held::At { timeline: TIMELINE, tick: 10 });
+        assert_eq!(replica.into_world().total, 7);
+    }
+
+    #[test]
+    fn a_snapshot_with_the_wrong_checksum_spoils_the_world() {
+        let mut replica = downloaded(0);
+        assert!(replica.load().unwrap().result.is_err());
+        assert!(replica.held() == Held::Spoiled && !replica.can_step());
+    }
+}

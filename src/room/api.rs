@@ -1,0 +1,452 @@
+//! The host's calls.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::authority::Authority;
+use super::catchup::Catchup;
+use super::lifecycle::Epochs;
+use super::peer::Role;
+use super::peers::Departure;
+use super::referee::Referee;
+use super::roster::Roster;
+use super::sequencer::Sequencer;
+use super::timers::Timer;
+use super::{
+    NoWorld, Phase, PlayerStats, RestoreError, Room, RoomConfig, RoomError, RoomStats, restore,
+};
+use crate::format::checkpoint::{Checkpoint, SavedSnapshot};
+use crate::format::control::Pace;
+use crate::ids::{ConnId, Seat, SeatState, Tick, Ticket};
+use crate::reason::{CommandError, Reason};
+use crate::runner::Runner;
+use crate::simulation::{Simulation, StateError};
+
+const MAX_KICK_WORDS: usize = 1024;
+
+/// Making a room, and moving a match to another.
+impl<S: Simulation> Room<S> {
+    /// A room that steps `world` itself, and judges every player's checksums against it.
+    ///
+    /// # Errors
+    /// When the world's [`start`](Simulation::start) fails.
+    pub fn new(config: RoomConfig, world: S) -> Result<Self, StateError> {
+        Self::with(config, Some(world))
+    }
+
+    pub(crate) fn with(config: RoomConfig, world: Option<S>) -> Result<Self, StateError> {
+        let mut world = world.map(Runner::new);
+        if let Some(world) = &mut world {
+            world.start(&config.setup, config.limits.command_depth)?;
+        }
+        Ok(Self::assemble(config, world))
+    }
+
+    /// Writes all that another room needs to carry on from this tick, in case this one crashes.
+    /// The match goes on.
+    ///
+    /// **The bytes hold every ticket.** Keep them as secret as those.
+    ///
+    /// # Errors
+    /// When the match is ending, or the world can't be saved.
+    pub fn checkpoint(&mut self) -> Result<Vec<u8>, RoomError> {
+        if self.lifecycle.is_ending() {
+            return Err(RoomError::Ended);
+        }
+        let world = match &mut self.authority {
+            Authority::World(world) => Some(world.save(0).map_err(RoomError::World)?),
+            Authority::Players(_) => None,
+        };
+        let (config, history) = (&self.config, self.sequencer.history());
+        // Beside the room's own world, older snapshots are of use only to delayed spectators.
+        let kept = self.catchup.snapshots().filter(|kept| {
+            world.as_ref().is_none_or(|world| config.spectator_delay > 0 && kept.tick < world.tick)
+        });
+        let snapshots = kept.chain(&world).filter(|snapshot| history.continues(snapshot.tick));
+        let save_seat = |seat| {
+            self.roster.save(
+                seat,
+                self.sequencer.next_command(seat),
+                self.referee.has_diverged(seat),
+            )
+        };
+        let checkpoint = Checkpoint {
+            timeline: self.epochs.timeline(),
+            forks: self.epochs.forks().to_vec(),
+            build_id: config.build_id.clone(),
+            setup: config.setup.clone().into(),
+            command_depth: config.limits.command_depth,
+            started: self.lifecycle.has_started(),
+            tick: self.tick(),
+            pace: self.sequencer.pace(),
+            seats: self.roster.seats().map(save_seat).collect(),
+            delays: self.players().map(|(_, player)| player.delay).collect(),
+            barred: self
+                .roster
+                .barred()
+                .map(|(ticket, why)| (*ticket, why.clone().into()))
+                .collect(),
+            spectator_tickets: self.roster.invited_spectators(),
+            open_to_play: config.open_to_play,
+            open_to_watch: config.open_to_watch,
+            commands: self.sequencer.waiting(),
+            frames: (history.oldest()..=self.tick()).filter_map(|tick| history.get(tick)).collect(),
+            snapshots: snapshots
+                .map(|it| SavedSnapshot { tick: it.tick, checksum: it.checksum, state: &it.state })
+                .collect(),
+        };
+        Ok(checkpoint.write())
+    }
+
+    /// Writes a [`checkpoint`](Self::checkpoint) and stops, so that no command is lost or doubled.
+    /// Clients are told to connect again. Poll until [`Output::Finished`](crate::Output::Finished).
+    ///
+    /// # Errors
+    /// As [`Self::checkpoint`]; the match then goes on here.
+    pub fn hand_over(&mut self) -> Result<Vec<u8>, RoomError> {
+        let checkpoint = self.checkpoint()?;
+        self.stop(Reason::HandedOver);
+        Ok(checkpoint)
+    }
+
+    /// Carries on from a checkpoint, with a fresh `world` and any clock. Every player's seat starts
+    /// out held.
+    ///
+    /// `config` must have the match's id, build id, seats, tick rate and command depth. The seed,
+    /// the setup data, the tickets and whether the room is open come from the checkpoint.
+    /// `epoch` must be a number that no
+    /// room of this match has had, even one restored from the same checkpoint; the first has 0.
+    ///
+    /// # Errors
+    /// When the bytes are not a whole checkpoint of this match, the epoch is known not to be
+    /// fresh, or the world won't load.
+    pub fn restore(
+        config: RoomConfig,
+        world: S,
+        checkpoint: &[u8],
+        epoch: u64,
+    ) -> Result<Self, RestoreError> {
+        Self::restore_with(config, Some(world), checkpoint, epoch)
+    }
+
+    pub(crate) fn restore_with(
+        mut config: RoomConfig,
+        world: Option<S>,
+        checkpoint: &[u8],
+        epoch: u64,
+    ) -> Result<Self, RestoreError> {
+        let saved = restore::open(checkpoint, &mut config)?;
+        let world = world.map(|world| restore::world(world, &saved, &config)).transpose()?;
+        let mut room = Self {
+            sequencer: Sequencer::restore(&config, &saved)?,
+            epochs: Epochs::restore(&saved, epoch).ok_or(RestoreError::EpochReused(epoch))?,
+            roster: Roster::restore(&config, &saved),
+            referee: Referee::restore(&config, saved.seats.iter().map(|seat| seat.diverged)),
+            catchup: Catchup::restore(&config, &saved.snapshots),
+            pace_changed: saved.pace != Pace::NORMAL,
+            ..Self::assemble(config, world)
+        };
+        if saved.started {
+            room.run();
+        }
+        Ok(room)
+    }
+}
+
+/// Running the match.
+impl<S: Simulation> Room<S> {
+    /// Starts the match without those who are missing. A reserved seat can still be taken by its
+    /// ticket. It does nothing once the match has started.
+    pub fn start(&mut self) {
+        if self.phase() == Phase::Lobby {
+            self.begin();
+        }
+    }
+
+    /// Ends the match. The commands that were accepted still run, which takes a few more ticks,
+    /// even in a pause. Then the last checksums are checked, and the room finishes.
+    pub fn end(&mut self) {
+        self.wind_down(Reason::Ended);
+    }
+
+    /// Puts a command of the host's own into the next frame, as [`Issuer::Host`](crate::Issuer::Host). It has a
+    /// player's limits.
+    ///
+    /// # Errors
+    /// When the command is past a limit, or the match is ending.
+    pub fn submit(&mut self, command: &S::Command) -> Result<(), CommandError> {
+        self.submit_encoded(command)
+    }
+
+    fn submit_encoded<C: Serialize + DeserializeOwned>(
+        &mut self,
+        command: &C,
+    ) -> Result<(), CommandError> {
+        if self.lifecycle.is_ending() {
+            return Err(CommandError::Ended);
+        }
+        self.sequencer.push_for_host(command, &self.config.limits)
+    }
+
+    /// Takes a seat from its player for good, with its waiting commands, and tells the player
+    /// why. An empty seat is given up, so that the start no longer waits for it. It does nothing
+    /// if the player has left already.
+    ///
+    /// # Errors
+    /// When there is no such seat, `why` is over 1,024 bytes, or the room has finished.
+    pub fn kick(&mut self, seat: Seat, why: impl Into<String>) -> Result<(), RoomError> {
+        let reason = self.kick_reason(why.into())?;
+        self.check_backlog()?;
+        if self.roster.state(self.known(seat)?) != SeatState::Left {
+            self.depart(Departure::Unseat(seat, reason));
+        }
+        Ok(())
+    }
+
+    /// Closes a spectator's connection, and bars its ticket. It does nothing if that connection is
+    /// no spectator's.
+    ///
+    /// # Errors
+    /// When `why` is over 1,024 bytes, or the room has finished.
+    pub fn kick_spectator(
+        &mut self,
+        conn: ConnId,
+        why: impl Into<String>,
+    ) -> Result<(), RoomError> {
+        let reason = self.kick_reason(why.into())?;
+        if let Some(id) = self.peers.find(conn)
+            && let Some(Role::Spectator(ticket)) = self.peers[id].role()
+        {
+            self.roster.bar(ticket, reason.clone());
+            self.depart(Departure::Drop(id, reason));
+        }
+        Ok(())
+    }
+
+    fn kick_reason(&self, why: String) -> Result<Reason, RoomError> {
+        match self.phase() {
+            Phase::Finished => Err(RoomError::Ended),
+            _ if why.len() > MAX_KICK_WORDS => Err(RoomError::ReasonTooLong),
+            _ => Ok(Reason::Kicked(why)),
+        }
+    }
+
+    fn known(&self, seat: Seat) -> Result<Seat, RoomError> {
+        self.roster.has(seat).then_some(seat).ok_or(RoomError::NoSuchSeat(seat))
+    }
+
+    /// Reserves a free seat for a ticket, even one that was barred, and returns the seat. A ticket
+    /// that has one keeps it.
+    ///
+    /// # Errors
+    /// [`RoomError::Full`] if no seat is free, or the match has started and allows no late
+    /// join; [`RoomError::Ended`] if it is ending.
+    pub fn invite(&mut self, ticket: Ticket) -> Result<Seat, RoomError> {
+        if let Some(seat) = self.roster.find(ticket) {
+            return Ok(seat);
+        }
+        let seat = match self.phase() {
+            Phase::Lobby => self.roster.free(true),
+            Phase::Running => self.roster.free(true).filter(|_| self.config.late_join),
+            _ => return Err(RoomError::Ended),
+        };
+        let seat = seat.ok_or(RoomError::Full)?;
+        self.roster.unbar(ticket);
+        self.reserve(seat, ticket, true);
+        Ok(seat)
+    }
+
+    /// Lets a ticket watch a closed room, even one that was barred, while there is a place.
+    ///
+    /// # Errors
+    /// [`RoomError::Full`] if the config allows no spectators, or 100,000 are invited.
+    pub fn invite_spectator(&mut self, ticket: Ticket) -> Result<(), RoomError> {
+        let is_invited = self.roster.may_watch(ticket)
+            || (self.config.spectators > 0 && self.roster.invite_spectator(ticket));
+        is_invited.then(|| self.roster.unbar(ticket)).ok_or(RoomError::Full)
+    }
+
+    /// Sends a player a snapshot, whatever the desync policy. It does nothing if the seat has no
+    /// connection.
+    ///
+    /// # Errors
+    /// When there is no such seat, or this is a relay room with no other healthy player.
+    pub fn repair(&mut self, seat: Seat) -> Result<(), RoomError> {
+        if let Some(id) = self.peers.in_seat(self.known(seat)?) {
+            let (catchup, mut cx) = self.catchup();
+            if cx.authority.donors().is_some() && cx.able_donors().all(|donor| donor == seat) {
+                return Err(RoomError::NoDonor);
+            }
+            catchup.request(id, &mut cx);
+            self.carry_out_departures();
+        }
+        Ok(())
+    }
+
+    /// Settles the open tie of a relay room in favour of this seat. Those who reported another
+    /// checksum have diverged, and the desync policy applies to them.
+    ///
+    /// # Errors
+    /// [`RoomError::NoTie`] unless the seat is in the last [`Event::Undecided`](crate::Event::Undecided), still has that
+    /// world, and no [`Event::Decided`](crate::Event::Decided) has come since. [`RoomError::Ended`] once the room has
+    /// finished.
+    pub fn pick(&mut self, winner: Seat) -> Result<(), RoomError> {
+        if self.phase() == Phase::Finished {
+            return Err(RoomError::Ended);
+        }
+        let (tick, now) = (self.tick(), self.clock.awake());
+        let losers = self.referee.pick(winner, tick, &self.roster, &self.config, now);
+        for loser in losers.ok_or(RoomError::NoTie(winner))? {
+            self.on_diverged(loser);
+        }
+        self.timers.fire(Timer::Upkeep);
+        Ok(())
+    }
+
+    /// Stops the ticks. Connections stay up, commands wait, and players can still return. No
+    /// held seat expires, so a host can pause to wait for a player.
+    pub fn pause(&mut self) {
+        if !self.lifecycle.is_ending() {
+            self.set_pace(Pace { paused: true, ..self.sequencer.pace() });
+        }
+    }
+
+    /// Carries on after [`Self::pause`], with no burst of ticks.
+    pub fn resume(&mut self) {
+        self.set_pace(Pace { paused: false, ..self.sequencer.pace() });
+    }
+
+    /// Seals ticks at this percentage of the tick rate from now on.
+    ///
+    /// # Errors
+    /// When that is outside 10 to 1,600.
+    pub fn set_speed(&mut self, percent: u32) -> Result<(), RoomError> {
+        let pace = Pace { speed: percent, ..self.sequencer.pace() };
+        if !pace.is_valid() {
+            return Err(RoomError::Speed(percent));
+        }
+        self.set_pace(pace);
+        Ok(())
+    }
+}
+
+/// Looking at the match.
+impl<S: Simulation> Room<S> {
+    /// The room's own world, or `None` in a relay room.
+    #[must_use]
+    pub fn world(&self) -> Option<&S> {
+        self.authority.runner().map(Runner::world)
+    }
+
+    /// Gives up the room for its world, or `None` in a relay room.
+    #[must_use]
+    pub fn into_world(self) -> Option<S> {
+        self.authority.into_runner().map(Runner::into_world)
+    }
+
+    #[cfg(feature = "testkit")]
+    pub(crate) fn runner_mut(&mut self) -> Option<&mut Runner<S>> {
+        self.authority.runner_mut()
+    }
+
+    /// The last tick that was sealed.
+    #[must_use]
+    #[inline]
+    pub fn tick(&self) -> Tick {
+        self.sequencer.tick()
+    }
+
+    /// How far the match has come.
+    #[must_use]
+    pub fn phase(&self) -> Phase {
+        self.lifecycle.phase()
+    }
+
+    /// Whether the match is paused.
+    #[must_use]
+    pub fn is_paused(&self) -> bool {
+        self.sequencer.pace().paused
+    }
+
+    /// The game speed, in percent of the tick rate.
+    #[must_use]
+    pub fn speed(&self) -> u32 {
+        self.sequencer.pace().speed
+    }
+
+    /// The settings.
+    #[must_use]
+    pub fn config(&self) -> &RoomConfig {
+        &self.config
+    }
+
+    /// The seats that have no connected player, and have not been given up.
+    pub fn missing(&self) -> impl Iterator<Item = Seat> {
+        self.roster.seats().filter(|&seat| {
+            self.peers.in_seat(seat).is_none() && self.roster.state(seat) != SeatState::Left
+        })
+    }
+
+    /// The room's totals.
+    #[must_use]
+    pub fn stats(&self) -> RoomStats {
+        let mut stats = RoomStats { bytes_sent: self.outbox.bytes_sent(), ..RoomStats::default() };
+        self.peers.fill_stats(&mut stats);
+        self.sequencer.fill_stats(&mut stats);
+        self.referee.fill_stats(&mut stats);
+        self.catchup.fill_stats(&mut stats);
+        stats
+    }
+
+    /// One seat's figures, or `None` if there is no such seat.
+    #[must_use]
+    pub fn player(&self, seat: Seat) -> Option<PlayerStats> {
+        let state = self.roster.state(self.known(seat).ok()?);
+        let mut stats = PlayerStats { state, ..PlayerStats::default() };
+        self.peers.fill_player_stats(seat, &mut stats);
+        self.sequencer.fill_player_stats(seat, &mut stats);
+        self.referee.fill_player_stats(seat, &mut stats);
+        Some(stats)
+    }
+
+    /// Every seat's figures, in order.
+    pub fn players(&self) -> impl Iterator<Item = (Seat, PlayerStats)> {
+        self.roster.seats().filter_map(|seat| Some((seat, self.player(seat)?)))
+    }
+}
+
+impl Room<NoWorld> {
+    /// A room that only relays. It takes commands as opaque bytes, judges checksums by the
+    /// majority of the players, and gets snapshots from one of them. Clients need not know.
+    #[must_use]
+    pub fn relay(config: RoomConfig) -> Self {
+        Self::assemble(config, None)
+    }
+
+    /// [`Room::restore`] for a relay room.
+    ///
+    /// # Errors
+    /// When the bytes are not a whole checkpoint of this match, or the epoch is not fresh.
+    pub fn restore_relay(
+        config: RoomConfig,
+        checkpoint: &[u8],
+        epoch: u64,
+    ) -> Result<Self, RestoreError> {
+        Self::restore_with(config, None, checkpoint, epoch)
+    }
+
+    /// [`Room::submit`] for a relay room, which does not know the game's command type. `C` must be
+    /// that type: clients read the bytes as one.
+    ///
+    /// # Errors
+    /// As [`Room::submit`].
+    pub fn submit_any<C>(&mut self, command: &C) -> Result<(), CommandError>
+    where
+        C: Serialize + DeserializeOwned,
+    {
+        self.submit_encoded(command)
+    }
+}

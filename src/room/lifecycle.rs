@@ -1,0 +1,175 @@
+//! How far the match has come, and which rooms hosted it before this one.
+
+use alloc::vec::Vec;
+
+use crate::format::checkpoint::Checkpoint;
+use crate::format::control::{Held, Timeline};
+use crate::ids::Tick;
+use crate::reason::Reason;
+use crate::time::Awake;
+
+/// A client from further back than this many restores gets a snapshot.
+const MAX_FORKS: usize = 64;
+
+/// How far a match has come. Phases compare in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Players are joining, and the clock has not started.
+    Lobby,
+    /// The match is on, or paused.
+    Running,
+    /// The match is ending. It takes no new commands, and ticks until those accepted have run.
+    Draining,
+    /// The last frame is sealed. The room waits, for a bounded time, for the last checksums.
+    Closing,
+    /// Every connection is closed.
+    Finished,
+}
+
+#[derive(Debug)]
+pub(super) struct Lifecycle {
+    phase: Phase,
+    /// When a lobby names those who are missing, or a closing room stops waiting.
+    deadline: Option<Awake>,
+    /// Why the match is ending, once it is.
+    end_reason: Reason,
+}
+
+impl Lifecycle {
+    pub(super) fn new(lobby_deadline: Awake) -> Self {
+        Self { phase: Phase::Lobby, deadline: Some(lobby_deadline), end_reason: Reason::Ended }
+    }
+
+    #[inline]
+    pub(super) fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    pub(super) fn has_started(&self) -> bool {
+        self.phase != Phase::Lobby
+    }
+
+    #[inline]
+    pub(super) fn is_ending(&self) -> bool {
+        self.phase > Phase::Running
+    }
+
+    /// Whether the phase's time has run out. It says so once.
+    pub(super) fn take_overdue(&mut self, now: Awake) -> bool {
+        self.deadline.take_if(|&mut at| now >= at).is_some()
+    }
+
+    pub(super) fn become_running(&mut self) {
+        (self.phase, self.deadline) = (Phase::Running, None);
+    }
+
+    pub(super) fn become_draining(&mut self, reason: Reason) {
+        (self.phase, self.end_reason) = (Phase::Draining, reason);
+    }
+
+    /// Returns why the match ends.
+    pub(super) fn become_closing(&mut self, deadline: Awake) -> Reason {
+        (self.phase, self.deadline) = (Phase::Closing, Some(deadline));
+        self.end_reason.clone()
+    }
+
+    /// Returns the [farewell](Self::farewell).
+    pub(super) fn become_finished(&mut self, handed_over: bool) -> Reason {
+        self.phase = Phase::Finished;
+        self.end_reason = if handed_over { Reason::HandedOver } else { Reason::Ended };
+        self.end_reason.clone()
+    }
+
+    /// What a finished room tells clients: only whether to come back, since the reason why the last
+    /// player went is not theirs.
+    pub(super) fn farewell(&self) -> Option<Reason> {
+        (self.phase == Phase::Finished).then(|| self.end_reason.clone())
+    }
+}
+
+/// Each room that hosts a match has an epoch. A restore may undo ticks, so a tick alone does not
+/// say whether a client's world belongs to this room's past.
+#[derive(Debug)]
+pub(super) struct Epochs {
+    timeline: Timeline,
+    /// Earlier epochs, each with the last tick that it shares with this one.
+    forks: Vec<(u64, Tick)>,
+}
+
+impl Epochs {
+    pub(super) fn new(match_id: u64) -> Self {
+        Self { timeline: Timeline { match_id, epoch: 0 }, forks: Vec::new() }
+    }
+
+    /// Branches off from a checkpoint. `None` if the match has had that epoch.
+    pub(super) fn restore(saved: &Checkpoint<'_>, epoch: u64) -> Option<Self> {
+        Self { timeline: saved.timeline, forks: saved.forks.clone() }.fork(epoch, saved.tick)
+    }
+
+    fn fork(mut self, epoch: u64, tick: Tick) -> Option<Self> {
+        self.forks.push((self.timeline.epoch, tick));
+        if epoch == 0 || self.forks.iter().any(|fork| fork.0 == epoch) {
+            return None;
+        }
+        self.forks.drain(..self.forks.len().saturating_sub(MAX_FORKS));
+        self.timeline.epoch = epoch;
+        Some(self)
+    }
+
+    pub(super) fn timeline(&self) -> Timeline {
+        self.timeline
+    }
+
+    pub(super) fn forks(&self) -> &[(u64, Tick)] {
+        &self.forks
+    }
+
+    /// The tick of a client's world, if this room's frames may go on top of it.
+    pub(super) fn executed(&self, world: Held) -> Option<Tick> {
+        let Held::At { timeline, tick } = world else {
+            return None;
+        };
+        let shared = |&(epoch, last): &(u64, Tick)| epoch == timeline.epoch && tick <= last;
+        let ours = timeline.match_id == self.timeline.match_id
+            && (timeline.epoch == self.timeline.epoch || self.forks.iter().any(shared));
+        ours.then_some(tick)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::room::testing::at;
+
+    #[test]
+    fn a_phase_is_overdue_once() {
+        let mut lifecycle = Lifecycle::new(at(100));
+        assert!(!lifecycle.take_overdue(at(99)));
+        assert!(lifecycle.take_overdue(at(100)));
+        assert!(!lifecycle.take_overdue(at(101)));
+    }
+
+    #[test]
+    fn clients_are_not_told_why_the_last_player_went() {
+        let mut lifecycle = Lifecycle::new(at(0));
+        lifecycle.become_running();
+        lifecycle.become_draining(Reason::Desynced);
+        assert_eq!(lifecycle.become_closing(at(5)), Reason::Desynced);
+        assert_eq!(lifecycle.farewell(), None);
+        lifecycle.become_finished(false);
+        assert_eq!(lifecycle.farewell(), Some(Reason::Ended));
+    }
+
+    #[test]
+    fn a_world_that_ran_past_a_fork_is_not_ours() {
+        let epochs = Epochs::new(7).fork(5, 100).unwrap();
+        let world =
+            |match_id, epoch, tick| Held::At { timeline: Timeline { match_id, epoch }, tick };
+        assert_eq!(epochs.executed(world(7, 0, 100)), Some(100));
+        assert_eq!(epochs.executed(world(7, 0, 101)), None);
+        assert_eq!(epochs.executed(world(7, 5, 101)), Some(101));
+        assert_eq!(epochs.executed(world(8, 5, 1)), None);
+        assert!(epochs.fork(5, 200).is_none());
+    }
+}

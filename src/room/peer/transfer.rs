@@ -1,0 +1,127 @@
+//! A world's state on its way to a peer, or from it.
+
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use crate::ids::Tick;
+use crate::reason::Fault;
+use crate::room::config::RoomConfig;
+use crate::room::snapshots::Snapshot;
+use crate::time::{Awake, Nanos, SECOND};
+use crate::transport::chunks::{Incoming, Outgoing};
+
+#[derive(Debug)]
+pub(in crate::room) struct Download {
+    snapshot: Arc<Snapshot>,
+    chunks: Outgoing,
+    progress: Progress,
+}
+
+impl Download {
+    pub(super) fn new(snapshot: Arc<Snapshot>, now: Awake, config: &RoomConfig) -> Self {
+        let chunks = Outgoing::new(snapshot.id, snapshot.state.clone(), now);
+        Self { snapshot, chunks, progress: Progress::new(now, config) }
+    }
+
+    pub(super) fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    pub(super) fn next_chunk(&mut self, now: Awake) -> Option<&[u8]> {
+        self.chunks.next_chunk(now)
+    }
+
+    pub(super) fn acknowledge(&mut self, bytes: u64) -> Result<(), Fault> {
+        self.chunks.acknowledge(bytes)
+    }
+
+    pub(super) fn has_stalled(&mut self, now: Awake, config: &RoomConfig) -> bool {
+        self.progress.has_stalled(self.chunks.acked(), now, config)
+    }
+}
+
+#[derive(Debug)]
+pub(in crate::room) struct Upload {
+    /// That of the snapshot which it becomes, or is compared with.
+    id: u64,
+    tick: Tick,
+    /// `None` until the client says how long it is.
+    chunks: Option<Incoming>,
+    progress: Progress,
+}
+
+impl Upload {
+    pub(in crate::room) fn new(id: u64, tick: Tick, now: Awake, config: &RoomConfig) -> Self {
+        Self { id, tick, chunks: None, progress: Progress::new(now, config) }
+    }
+
+    pub(in crate::room) fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub(super) fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    /// An honest client refuses an upload that is over the limit.
+    pub(super) fn begin(&mut self, len: u64, limit: u32) -> Result<(), Fault> {
+        if self.chunks.is_some() {
+            return Err(Fault::OutOfSequence);
+        }
+        self.chunks = Some(Incoming::new(len, limit).ok_or(Fault::Flood)?);
+        Ok(())
+    }
+
+    pub(super) fn push(&mut self, chunk: &[u8]) -> Result<u64, Fault> {
+        self.chunks.as_mut().ok_or(Fault::OutOfSequence)?.push(chunk)
+    }
+
+    pub(in crate::room) fn is_done(&self) -> bool {
+        self.chunks.as_ref().is_some_and(Incoming::is_done)
+    }
+
+    pub(super) fn has_stalled(&mut self, now: Awake, config: &RoomConfig) -> bool {
+        let received = self.chunks.as_ref().map_or(0, Incoming::received);
+        !self.is_done() && self.progress.has_stalled(received, now, config)
+    }
+
+    pub(super) fn into_state(self) -> Vec<u8> {
+        self.chunks.map(Incoming::into_state).unwrap_or_default()
+    }
+}
+
+/// Holds a transfer to the minimum rate. Bytes buy time, but no more than the silence timeout
+/// can be saved up.
+#[derive(Debug)]
+struct Progress {
+    bytes: usize,
+    deadline: Awake,
+}
+
+impl Progress {
+    fn new(now: Awake, config: &RoomConfig) -> Self {
+        Self { bytes: 0, deadline: now + config.limits.silence() }
+    }
+
+    fn has_stalled(&mut self, bytes: usize, now: Awake, config: &RoomConfig) -> bool {
+        let bought = (bytes - self.bytes) as Nanos * SECOND / Nanos::from(config.min_transfer_rate);
+        self.bytes = bytes;
+        self.deadline = (self.deadline + bought).min(now + config.limits.silence());
+        now >= self.deadline
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::room::testing::{at, config};
+
+    #[test]
+    fn a_fast_start_buys_no_more_than_the_silence_timeout() {
+        let config = config(1);
+        let mut progress = Progress::new(at(0), &config);
+        assert!(!progress.has_stalled(1 << 20, at(1000), &config));
+        assert!(!progress.has_stalled(1 << 20, at(10_999), &config));
+        assert!(progress.has_stalled(1 << 20, at(11_000), &config));
+    }
+}

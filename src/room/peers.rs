@@ -1,0 +1,355 @@
+//! The table of peers, and the queue of those who are to go.
+
+use alloc::collections::{BTreeMap, VecDeque};
+use alloc::vec::Vec;
+use core::ops::{Index, IndexMut};
+
+use hashbrown::HashTable;
+
+use super::config::RoomConfig;
+use super::event::Outbox;
+use super::peer::{FellBehind, FrameLimits, Peer, Role, Source, Traffic};
+use super::sequencer::Sequencer;
+use super::stats::{PlayerStats, RoomStats};
+use crate::format::frames;
+use crate::ids::{ConnId, Seat, Tick, Ticket, TicketKey};
+use crate::io::Lane;
+use crate::reason::Reason;
+use crate::time::Awake;
+
+/// A place in the table. Peers are removed only between steps, so it is valid for a whole step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct PeerId(u32);
+
+/// Someone's going. A step only queues it, and the room carries it out when the step is over.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Departure {
+    /// The connection is closed. A player's seat is held.
+    Drop(PeerId, Reason),
+    /// The seat is taken for good, and its connection closed if it has one.
+    Unseat(Seat, Reason),
+}
+
+#[derive(Debug)]
+struct Slot {
+    peer: Peer,
+    /// Connections that opened later have higher ones.
+    serial: u64,
+    /// Something arrived since the last poll.
+    touched: bool,
+}
+
+/// What the table keeps of a seat.
+#[derive(Clone, Copy, Debug, Default)]
+struct Seated {
+    peer: Option<PeerId>,
+    /// That of its player's earlier connections.
+    past: Traffic,
+}
+
+/// Finding a peer takes constant time. Going through them follows the places, never the hash, so
+/// the order is the same everywhere.
+#[derive(Debug)]
+pub(super) struct Peers {
+    slots: Vec<Option<Slot>>,
+    by_conn: HashTable<(ConnId, PeerId)>,
+    /// Those that await the time of the next poll.
+    touched: Vec<PeerId>,
+    departures: VecDeque<Departure>,
+    limits: FrameLimits,
+    bytes_received: u64,
+    spectators: BTreeMap<TicketKey, PeerId>,
+    seats: Vec<Seated>,
+    /// Those that have not said hello, by serial.
+    strangers: BTreeMap<u64, PeerId>,
+    free: Vec<PeerId>,
+    opened: u64,
+}
+
+/// The host picks the ids, not a peer, so a fixed hash is safe.
+#[inline]
+fn hash(conn: ConnId) -> u64 {
+    let mixed = conn.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    mixed ^ (mixed >> 32)
+}
+
+impl Peers {
+    pub(super) fn new(config: &RoomConfig) -> Self {
+        Self {
+            slots: Vec::new(),
+            by_conn: HashTable::new(),
+            touched: Vec::new(),
+            departures: VecDeque::new(),
+            limits: FrameLimits::new(config),
+            bytes_received: 0,
+            spectators: BTreeMap::new(),
+            seats: alloc::vec![Seated::default(); config.setup.seats.into()],
+            strangers: BTreeMap::new(),
+            free: Vec::new(),
+            opened: 0,
+        }
+    }
+
+    pub(super) fn insert(&mut self, conn: ConnId) -> PeerId {
+        let id = self.free.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            PeerId(self.slots.len() as u32 - 1)
+        });
+        self.opened += 1;
+        let slot = Slot { peer: Peer::new(conn), serial: self.opened, touched: false };
+        self.slots[id.0 as usize] = Some(slot);
+        self.by_conn.insert_unique(hash(conn), (conn, id), |entry| hash(entry.0));
+        self.strangers.insert(self.opened, id);
+        self.note_received(id, 0);
+        id
+    }
+
+    /// Files a stranger under the role that it is being welcomed to.
+    pub(super) fn admit(&mut self, id: PeerId, role: Role) {
+        let serial = self.slot(id).serial;
+        self.strangers.remove(&serial);
+        match role {
+            Role::Player(seat) => self.seats[seat.index()].peer = Some(id),
+            Role::Spectator(ticket) => _ = self.spectators.insert(ticket.into(), id),
+        }
+    }
+
+    /// With a `reason` the peer is told, and its connection is closed. `None` if it has gone already.
+    pub(super) fn remove(
+        &mut self,
+        id: PeerId,
+        reason: Option<Reason>,
+        outbox: &mut Outbox,
+    ) -> Option<Peer> {
+        let Slot { mut peer, serial, touched } = self.slots[id.0 as usize].take()?;
+        if let Some(reason) = reason {
+            peer.close(outbox, reason);
+        }
+        if let Ok(entry) = self.by_conn.find_entry(hash(peer.conn()), |entry| entry.1 == id) {
+            entry.remove();
+        }
+        match peer.role() {
+            None => _ = self.strangers.remove(&serial),
+            Some(Role::Spectator(ticket)) => _ = self.spectators.remove(&ticket.into()),
+            Some(Role::Player(seat)) => {
+                let seated = &mut self.seats[seat.index()];
+                *seated = Seated { peer: None, past: seated.past.followed_by(peer.traffic()) };
+            }
+        }
+        if touched {
+            self.touched.retain(|&touched| touched != id);
+        }
+        self.free.push(id);
+        Some(peer)
+    }
+
+    /// Forgets what was counted for the seat's last player.
+    pub(super) fn reset_seat(&mut self, seat: Seat) {
+        self.seats[seat.index()] = Seated::default();
+    }
+
+    #[inline]
+    pub(super) fn find(&self, conn: ConnId) -> Option<PeerId> {
+        self.by_conn.find(hash(conn), |entry| entry.0 == conn).map(|entry| entry.1)
+    }
+
+    pub(super) fn in_seat(&self, seat: Seat) -> Option<PeerId> {
+        self.seats[seat.index()].peer
+    }
+
+    pub(super) fn watching(&self, ticket: Ticket) -> Option<PeerId> {
+        self.spectators.get(&ticket.into()).copied()
+    }
+
+    pub(super) fn spectators(&self) -> usize {
+        self.spectators.len()
+    }
+
+    /// The oldest stranger, if there are more than `limit`.
+    pub(super) fn stranger_over(&self, limit: usize) -> Option<PeerId> {
+        self.strangers.values().next().copied().filter(|_| self.strangers.len() > limit)
+    }
+
+    pub(super) fn is_newer(&self, id: PeerId, than: PeerId) -> bool {
+        self.slot(id).serial > self.slot(than).serial
+    }
+
+    /// The first peer after `id`, or the first of all, for a loop whose body needs the table.
+    #[inline]
+    pub(super) fn next_after(&self, id: Option<PeerId>) -> Option<PeerId> {
+        let start = id.map_or(0, |id| id.0 + 1);
+        (start..self.slots.len() as u32).find(|&at| self.slots[at as usize].is_some()).map(PeerId)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Peer> {
+        self.slots.iter().flatten().map(|slot| &slot.peer)
+    }
+
+    /// The players and spectators.
+    #[inline]
+    pub(super) fn admitted(&mut self) -> impl Iterator<Item = &mut Peer> {
+        let peers = self.slots.iter_mut().flatten().map(|slot| &mut slot.peer);
+        peers.filter(|peer| peer.role().is_some())
+    }
+
+    /// Notes that a peer showed life, with so many bytes.
+    #[inline]
+    pub(super) fn note_received(&mut self, id: PeerId, bytes: usize) {
+        self.bytes_received += bytes as u64;
+        let slot = self.slot_mut(id);
+        slot.peer.note_received(bytes);
+        if !core::mem::replace(&mut slot.touched, true) {
+            self.touched.push(id);
+        }
+    }
+
+    /// A peer that has shown life since the last poll.
+    #[inline]
+    pub(super) fn pop_touched(&mut self) -> Option<PeerId> {
+        let id = self.touched.pop()?;
+        self.slot_mut(id).touched = false;
+        Some(id)
+    }
+
+    pub(super) fn queue(&mut self, departure: Departure) {
+        self.departures.push_back(departure);
+    }
+
+    /// Queues a peer's going for good: a player loses its seat.
+    pub(super) fn dismiss(&mut self, id: PeerId, reason: Reason) {
+        self.queue(match self[id].seat() {
+            Some(seat) => Departure::Unseat(seat, reason),
+            None => Departure::Drop(id, reason),
+        });
+    }
+
+    #[inline]
+    pub(super) fn pop_departure(&mut self) -> Option<Departure> {
+        self.departures.pop_front()
+    }
+
+    /// Sends the newest frame, in one message, to all who lack only that. Returns whether that was
+    /// everyone.
+    #[inline]
+    pub(super) fn share_newest(
+        &mut self,
+        sequencer: &Sequencer,
+        now: Awake,
+        outbox: &mut Outbox,
+    ) -> bool {
+        let (live, delayed) = (sequencer.tick(), sequencer.horizon(None));
+        if delayed == live || self.spectators.is_empty() {
+            return self.share(live, |_| true, sequencer, now, outbox);
+        }
+        self.share(live, |peer| peer.seat().is_some(), sequencer, now, outbox)
+            & self.share(delayed, |peer| peer.seat().is_none(), sequencer, now, outbox)
+    }
+
+    #[inline]
+    fn share(
+        &mut self,
+        tick: Tick,
+        in_group: impl Fn(&Peer) -> bool,
+        sequencer: &Sequencer,
+        now: Awake,
+        outbox: &mut Outbox,
+    ) -> bool {
+        let Some(frame) = sequencer.history().get(tick) else {
+            return false;
+        };
+        let source = Source::new(sequencer, tick, self.limits, now);
+        let start = sequencer.history().position(tick - 1).unwrap_or(0);
+        let mut all = true;
+        for peer in self.admitted().filter(|peer| in_group(peer)) {
+            match peer.share_frame(&source, start, 1 + frame.len()) {
+                true => outbox.address(peer.conn()),
+                false => all = false,
+            }
+        }
+        outbox.post(Lane::Reliable, usize::MAX, |out| frames::write_next(out, frame));
+        all
+    }
+
+    /// Sends one peer the frames that it lacks.
+    #[inline]
+    pub(super) fn send_frames(
+        &mut self,
+        id: PeerId,
+        sequencer: &Sequencer,
+        now: Awake,
+        outbox: &mut Outbox,
+    ) -> Result<(), FellBehind> {
+        let limits = self.limits;
+        self[id].send_frames(sequencer, limits, now, outbox)
+    }
+
+    /// For when nothing more will be acknowledged.
+    pub(super) fn lift_window(&mut self) {
+        self.limits = self.limits.without_window();
+    }
+
+    pub(super) fn fill_stats(&self, stats: &mut RoomStats) {
+        stats.spectators = self.spectators();
+        stats.bytes_received = self.bytes_received;
+    }
+
+    pub(super) fn fill_player_stats(&self, seat: Seat, stats: &mut PlayerStats) {
+        let Seated { peer, past } = self.seats[seat.index()];
+        peer.map_or(past, |id| past.followed_by(self[id].traffic())).fill_stats(stats);
+    }
+
+    #[inline]
+    fn slot(&self, id: PeerId) -> &Slot {
+        self.slots[id.0 as usize].as_ref().expect("an id is valid for a whole step")
+    }
+
+    #[inline]
+    fn slot_mut(&mut self, id: PeerId) -> &mut Slot {
+        self.slots[id.0 as usize].as_mut().expect("an id is valid for a whole step")
+    }
+}
+
+impl Index<PeerId> for Peers {
+    type Output = Peer;
+
+    #[inline]
+    fn index(&self, id: PeerId) -> &Peer {
+        &self.slot(id).peer
+    }
+}
+
+impl IndexMut<PeerId> for Peers {
+    #[inline]
+    fn index_mut(&mut self, id: PeerId) -> &mut Peer {
+        &mut self.slot_mut(id).peer
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::room::testing::{Parts, config};
+
+    #[test]
+    fn the_oldest_stranger_makes_way_though_its_place_was_used_again() {
+        let mut peers = Peers::new(&config(1));
+        let (first, second) = (peers.insert(1), peers.insert(2));
+        peers.remove(first, None, &mut Outbox::default());
+        let third = peers.insert(3);
+        assert_eq!((third, peers.find(1), peers.find(3)), (first, None, Some(third)));
+        assert_eq!((peers.stranger_over(2), peers.stranger_over(1)), (None, Some(second)));
+    }
+
+    #[test]
+    fn a_seat_keeps_its_figures_across_connections() {
+        let mut parts = Parts::relay(1);
+        for _ in 0..2 {
+            let id = parts.welcome(Seat(0), Some(0));
+            parts.peers.note_received(id, 10);
+            parts.peers.remove(id, None, &mut parts.outbox);
+        }
+        let mut stats = PlayerStats::default();
+        parts.peers.fill_player_stats(Seat(0), &mut stats);
+        assert_eq!((stats.bytes_received, parts.peers.in_seat(Seat(0))), (20, None));
+    }
+}
