@@ -118,14 +118,14 @@ impl<S: Simulation> Runner<S> {
         self.seat_changes.push((seat, change));
     }
 
-    /// Adds a command to the next step, if it decodes.
+    /// Adds a command that is in no frame yet to the next step, if every world would decode it.
     #[inline]
     pub(crate) fn stage_command(
         &mut self,
         issuer: Issuer,
         bytes: &[u8],
     ) -> Result<(), CommandError> {
-        let command = codec::decode_bounded(bytes, self.command_depth)?;
+        let command = codec::decode_unsealed(bytes, self.command_depth)?;
         self.commands.push((issuer, command));
         Ok(())
     }
@@ -152,7 +152,11 @@ impl<S: Simulation> Runner<S> {
             let entry = entries.read().inspect_err(|_| self.unstage())?;
             match entry {
                 // A relay room can't tell which commands decode, so every world skips the same.
-                Entry::Command(issuer, bytes) => _ = self.stage_command(issuer, bytes),
+                Entry::Command(issuer, bytes) => {
+                    if let Ok(command) = codec::decode_bounded(bytes, self.command_depth) {
+                        self.commands.push((issuer, command));
+                    }
+                }
                 Entry::Seat(seat, change) => self.stage_seat_change(seat, change),
                 Entry::Delay(_) => {}
             }

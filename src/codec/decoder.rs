@@ -21,6 +21,7 @@ pub(super) struct Decoder<'de> {
     hints_left: u64,
     /// Kept apart from the error, which a type may replace with its own.
     went_too_deep: bool,
+    read_wide_length: bool,
 }
 
 // Errors are made out of line, so that the readers stay small enough to inline.
@@ -71,6 +72,7 @@ impl<'de> Decoder<'de> {
             elements_left: elements,
             hints_left: elements,
             went_too_deep: false,
+            read_wide_length: false,
         }
     }
 
@@ -86,6 +88,11 @@ impl<'de> Decoder<'de> {
 
     pub(super) fn went_too_deep(&self) -> bool {
         self.went_too_deep
+    }
+
+    /// Whether any length was no 32-bit number, by its value or its padding.
+    pub(super) fn read_wide_length(&self) -> bool {
+        self.read_wide_length
     }
 
     #[inline]
@@ -112,7 +119,10 @@ impl<'de> Decoder<'de> {
     /// A length has 64 bits on every platform.
     #[inline]
     fn length(&mut self) -> Result<u64> {
-        self.u64()
+        let before = self.rest.len();
+        let len = self.u64()?;
+        self.read_wide_length |= before - self.rest.len() > 5 || len > u32::MAX.into();
+        Ok(len)
     }
 
     #[inline]

@@ -93,7 +93,25 @@ pub(crate) fn decode_bounded<'a, T: Deserialize<'a>>(
     bytes: &'a [u8],
     max_depth: u32,
 ) -> Result<T, DecodeError> {
+    read_command(&mut Decoder::new(bytes, Limits::command(max_depth)))
+}
+
+/// Reads a command that is in no frame yet. It also refuses a length of over 32 bits, which no
+/// encoder writes, and for which release 0.1 skips a command on wasm32 alone.
+#[inline]
+pub(crate) fn decode_unsealed<'a, T: Deserialize<'a>>(
+    bytes: &'a [u8],
+    max_depth: u32,
+) -> Result<T, DecodeError> {
     let mut decoder = Decoder::new(bytes, Limits::command(max_depth));
+    match read_command(&mut decoder) {
+        Ok(_) if decoder.read_wide_length() => Err(DecodeError::Malformed),
+        result => result,
+    }
+}
+
+#[inline]
+fn read_command<'a, T: Deserialize<'a>>(decoder: &mut Decoder<'a>) -> Result<T, DecodeError> {
     decoder.read().map_err(|_| match decoder.went_too_deep() {
         true => DecodeError::TooDeep,
         false => DecodeError::Malformed,

@@ -202,7 +202,10 @@ impl Limits {
         out: &mut Vec<u8>,
     ) -> Result<(), CommandError> {
         out.clear();
-        crate::codec::encode(command, out).map_err(|_| CommandError::Malformed)?;
+        // The limits of commands decide below, and name the error, not those of states.
+        if crate::codec::encode(command, out).is_err_and(|error| !error.is_unloadable()) {
+            return Err(CommandError::Malformed);
+        }
         if out.len() > self.command_bytes as usize {
             return Err(CommandError::TooLarge {
                 size: out.len() as u64,

@@ -28,8 +28,5 @@ pub(crate) fn put(out: &mut Vec<u8>, value: &impl Serialize) {
 
 /// Reads one of the crate's own types. None is recursive, so they need no depth limit.
 pub(crate) fn get<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Fault> {
-    match postcard::take_from_bytes(bytes) {
-        Ok((value, [])) => Ok(value),
-        _ => Err(Fault::Malformed),
-    }
+    codec::decode_bounded(bytes, u32::MAX).map_err(|_| Fault::Malformed)
 }

@@ -1,6 +1,7 @@
 //! The codec on its own.
 
 mod causes;
+mod commands;
 mod format;
 mod limits;
 
