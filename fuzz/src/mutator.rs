@@ -2,8 +2,10 @@
 
 use lockstep_room::codec;
 
-use crate::action::Action;
 use crate::playback::Item;
+use crate::staged::action::Action;
+use crate::staged::options::Options;
+use crate::{client, room};
 
 const MAX_DRAWS: usize = 80;
 
@@ -13,7 +15,19 @@ type Parse = fn(&[u8]) -> postcard::Result<usize>;
 /// Returns the new size, or `None` to leave this mutation to libFuzzer.
 pub fn mutate_match(data: &mut [u8], size: usize, max: usize, seed: u32) -> Option<usize> {
     let parse: Parse = |bytes| Ok(postcard::take_from_bytes::<Action<'_>>(bytes)?.1.len());
-    insert(data.get_mut(..max)?, size, seed, size_of::<crate::Options>(), parse)
+    insert(data.get_mut(..max)?, size, seed, size_of::<Options>(), parse)
+}
+
+/// As [`mutate_match`].
+pub fn mutate_room(data: &mut [u8], size: usize, max: usize, seed: u32) -> Option<usize> {
+    let parse: Parse = |bytes| Ok(postcard::take_from_bytes::<room::Action<'_>>(bytes)?.1.len());
+    insert(data.get_mut(..max)?, size, seed, room::Options::BYTES, parse)
+}
+
+/// As [`mutate_match`].
+pub fn mutate_client(data: &mut [u8], size: usize, max: usize, seed: u32) -> Option<usize> {
+    let parse: Parse = |bytes| Ok(postcard::take_from_bytes::<client::Action<'_>>(bytes)?.1.len());
+    insert(data.get_mut(..max)?, size, seed, client::Options::BYTES, parse)
 }
 
 /// As [`mutate_match`].

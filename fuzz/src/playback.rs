@@ -6,12 +6,14 @@ use lockstep_room::replay::{Error, Feed, Player, Reader, Source};
 use lockstep_room::{NoWorld, Tick};
 use serde::Deserialize;
 
-use crate::action::{Action, ClientCall};
 use crate::container::{Damage, damaged};
-use crate::options::{BUILD, Options};
-use crate::rooms::Hosted;
-use crate::stage::{Stage, Victim};
-use crate::world::World;
+use crate::staged::action::{Action, ClientCall};
+use crate::staged::options::{BUILD, Options};
+use crate::staged::rooms::Hosted;
+use crate::staged::stage::{Stage, Victim};
+use crate::staged::world::World;
+
+const MAX_ITEMS: usize = 64;
 
 #[derive(Debug, Deserialize)]
 pub enum Item<'a> {
@@ -56,7 +58,7 @@ pub fn replay(data: &[u8]) {
         return;
     };
     let (mut damage, mut calls) = (Vec::new(), Vec::new());
-    crate::items(script).for_each(|item| match item {
+    crate::script::items(script).take(MAX_ITEMS).for_each(|item| match item {
         Item::Damage(item) => damage.push(item),
         Item::Call(call) => calls.push(call),
     });

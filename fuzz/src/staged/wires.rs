@@ -32,7 +32,10 @@ pub struct Wire {
 
 impl Wire {
     pub fn send(&mut self, conn: ConnId, lane: Lane, bytes: &[u8]) {
-        crate::trace(&format_args!("  {conn} {lane:?} {:02x?}", &bytes[..bytes.len().min(48)]));
+        crate::script::trace(&format_args!(
+            "  {conn} {lane:?} {:02x?}",
+            &bytes[..bytes.len().min(48)]
+        ));
         match self.samples.iter_mut().find(|sample| sample[0] == bytes[0]) {
             Some(sample) => bytes.clone_into(sample),
             None => self.samples.push(bytes.to_vec()),

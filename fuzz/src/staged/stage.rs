@@ -10,11 +10,11 @@ use lockstep_room::{
     Client, ClientEvent, ClientOutput, ConnId, Lane, Message, Output, Phase, Reason, Room, Wait,
 };
 
-use crate::options::{BUILD, CLIENTS, Options};
-use crate::rooms::Hosted;
-use crate::trace;
-use crate::wires::{Packet, Wire};
-use crate::world::{Sickness, World};
+use super::options::{BUILD, CLIENTS, Options};
+use super::rooms::Hosted;
+use super::wires::{Packet, Wire};
+use super::world::{Sickness, World};
+use crate::script::trace;
 
 pub const STEP: Duration = Duration::from_millis(100);
 /// More outputs than this at one instant is a loop.

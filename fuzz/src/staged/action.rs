@@ -5,13 +5,13 @@ use std::time::Duration;
 use lockstep_room::{ClientStatus, Lane, Message, Output, Phase, Room, Seat};
 use serde::Deserialize;
 
+use super::options::{CLIENTS, Opening, Options, SPECTATOR, ticket};
+use super::rooms::Hosted;
+use super::stage::{Peer, STEP, Stage, Victim};
+use super::wires::Packet;
+use super::world::{Command, Sickness};
 use crate::container::{Damage, damaged};
 use crate::edit::{Edit, Number};
-use crate::options::{CLIENTS, Opening, Options, SPECTATOR, ticket};
-use crate::rooms::Hosted;
-use crate::stage::{Peer, STEP, Stage, Victim};
-use crate::wires::Packet;
-use crate::world::{Command, Sickness};
 
 /// The mutator favours low numbers, so the variants that matter most come first.
 #[derive(Debug, Deserialize)]
@@ -360,7 +360,7 @@ fn run_alone<S: Hosted>(mut room: Room<S>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::world::World;
+    use crate::staged::world::World;
     use lockstep_room::{NoWorld, SeatState};
 
     fn check_openings<S: Hosted>(relay: u8) {

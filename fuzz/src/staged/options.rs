@@ -5,7 +5,7 @@ use std::time::Duration;
 use lockstep_room::{ClientConfig, DelayPolicy, DesyncPolicy, RoomConfig, Ticket};
 use serde::Deserialize;
 
-use crate::world::World;
+use super::world::World;
 
 pub const CLIENTS: usize = 5;
 pub const SPECTATOR: usize = 3;
@@ -49,6 +49,10 @@ impl Options {
 
     pub fn relay(self) -> bool {
         self.flag(3)
+    }
+
+    pub fn forges_to_clients(self) -> bool {
+        self.flag(31)
     }
 
     /// The largest state is more than one window of chunks.

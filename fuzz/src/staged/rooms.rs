@@ -2,8 +2,8 @@
 
 use lockstep_room::{CommandError, NoWorld, RestoreError, Room, Simulation};
 
-use crate::options::Options;
-use crate::world::{Command, World};
+use super::options::Options;
+use super::world::{Command, World};
 
 pub trait Hosted: Simulation + Sized {
     fn create(options: Options) -> Room<Self>;
