@@ -443,7 +443,7 @@ impl<'a> Rig<'a> {
                 _ = on!(self, room => room.invite_spectator(ticket(1 + number % 4)));
             }
             HostCall::Repair(choice) => {
-                self.oracle.note_meddling(seat(choice).index());
+                self.oracle.note_repair(seat(choice).index());
                 _ = on!(self, room => room.repair(seat(choice)));
             }
             HostCall::Pick(choice) => {

@@ -47,6 +47,8 @@ pub struct Oracle {
 struct Seat {
     ledger: Ledger,
     diverged: bool,
+    /// The host has asked for a repair. A room ignores checksums while one backs off.
+    repaired_by_host: bool,
     dropped_at: Duration,
 }
 
@@ -60,7 +62,12 @@ struct Conduct {
 
 impl Oracle {
     pub fn new(options: Options, trail: &Trail) -> Self {
-        let seat = |_| Seat { ledger: Ledger::new(), diverged: false, dropped_at: Duration::ZERO };
+        let seat = |_| Seat {
+            ledger: Ledger::new(),
+            diverged: false,
+            repaired_by_host: false,
+            dropped_at: Duration::ZERO,
+        };
         let mut host_commands = Ledger::new();
         host_commands.check_change(0, SeatChange::Joined);
         let anyone = if options.open() { u8::MAX } else { 0 };
@@ -122,6 +129,11 @@ impl Oracle {
         (self.forged, self.conduct[puppet].forger) = (true, true);
     }
 
+    pub fn note_repair(&mut self, seat: usize) {
+        self.note_meddling(seat);
+        self.seats.get_mut(seat).into_iter().for_each(|seat| seat.repaired_by_host = true);
+    }
+
     pub fn note_pick(&mut self) {
         self.picked = true;
     }
@@ -171,7 +183,8 @@ impl Oracle {
         }
         self.liars |= 1 << seat;
         let is_judged = !self.options.relay() && self.honest && !self.forged;
-        if is_judged && state.tick == self.sealed && !self.seats[seat].diverged && !self.ending {
+        let is_excused = self.seats[seat].diverged || self.seats[seat].repaired_by_host;
+        if is_judged && state.tick == self.sealed && !is_excused && !self.ending {
             let lies = &mut self.conduct[puppet].lies_unnoticed;
             *lies += 1;
             assert!(*lies <= LIES_UNNOTICED, "a desync goes unseen");
