@@ -112,6 +112,7 @@ pub mod replay;
 mod room;
 mod runner;
 mod simulation;
+mod size_watch;
 mod state_error;
 #[cfg(test)]
 mod testing;
@@ -119,6 +120,7 @@ mod testing;
 pub mod testkit;
 mod time;
 mod transport;
+mod workload;
 
 pub use client::{
     Client, ClientConfig, ClientConfigBuilder, ClientEvent, ClientOutput, ClientStats, ClientStatus,
@@ -129,8 +131,8 @@ pub use io::{Lane, Message, Transmit, Wait};
 pub use parts::{DelayPolicy, Resync};
 pub use reason::{CommandError, Fault, Reason};
 pub use room::{
-    DesyncPolicy, Event, NoWorld, Output, Phase, PlayerStats, RestoreError, Room, RoomConfig,
-    RoomConfigBuilder, RoomError, RoomStats,
+    DesyncPolicy, Event, LagPolicy, NoWorld, Output, Phase, PlayerStats, RestoreError, Room,
+    RoomConfig, RoomConfigBuilder, RoomError, RoomStats,
 };
 pub use simulation::{Frame, SeatChange, Setup, Simulation, StateError};
 

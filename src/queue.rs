@@ -66,7 +66,7 @@ impl<T: Copy> Queue<T> {
 
     #[inline]
     pub(crate) fn tag_mut(&mut self, index: usize) -> Option<&mut T> {
-        self.items.get_mut(self.head + index).map(|item| &mut item.1)
+        self.items.get_mut(self.head.checked_add(index)?).map(|item| &mut item.1)
     }
 
     #[inline]

@@ -84,6 +84,14 @@ pub enum Reason {
     /// The client's own world failed to start or to give a checksum.
     #[error("the world failed: {0}")]
     WorldFailed(String),
+    /// The player's machine fell too far behind, under
+    /// [`LagPolicy::Remove`](crate::LagPolicy::Remove).
+    #[error("the machine is too slow for the match")]
+    TooSlow,
+    /// No player was connected for as long as
+    /// [`abandon_after`](crate::RoomConfigBuilder::abandon_after) allows.
+    #[error("nobody was connected for too long")]
+    Abandoned,
 }
 
 impl Reason {

@@ -186,6 +186,23 @@ impl<S: Simulation> Runner<S> {
         Ok(state)
     }
 
+    /// The size of the saved world, if the last checksum shows that it may be over `limit` or `check`
+    /// asks for it. The default checksum has saved the world, and only another one costs a save.
+    #[inline]
+    pub(crate) fn size(&mut self, limit: usize, check: bool, checksum: u64) -> Option<usize> {
+        (check || self.scratch.len() > limit).then(|| self.measure(check, checksum))?
+    }
+
+    #[cold]
+    fn measure(&mut self, may_save: bool, checksum: u64) -> Option<usize> {
+        if codec::checksum(&self.scratch) != checksum {
+            may_save.then(|| self.scratch.clear())?;
+            self.calls.count(Call::Save);
+            self.world.save(&mut self.scratch).ok()?;
+        }
+        Some(self.scratch.len())
+    }
+
     /// Loads the state of `tick`, and checks it against the checksum it should have.
     pub(crate) fn load(
         &mut self,

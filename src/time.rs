@@ -107,6 +107,14 @@ impl Awake {
     pub(crate) const NEVER: Self = Self(2 * LONGEST);
 }
 
+/// How the time has moved since the last poll.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Wake {
+    pub(crate) gap: Nanos,
+    /// How far past the last deadline this is.
+    pub(crate) overslept: Nanos,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Clock {
     host: Option<Duration>,
@@ -117,27 +125,27 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    /// Returns how far past the last deadline this is; `None` if `now` is the same as before.
+    /// `None` if `now` is the same as before.
     #[inline(always)]
-    pub(crate) fn advance(&mut self, now: Duration) -> Option<Nanos> {
+    pub(crate) fn advance(&mut self, now: Duration) -> Option<Wake> {
         (self.host != Some(now)).then(|| self.move_to(now))
     }
 
     #[inline]
-    fn move_to(&mut self, now: Duration) -> Nanos {
+    fn move_to(&mut self, now: Duration) -> Wake {
         let before = self.host.replace(now).unwrap_or(now);
         let Some(step) = now.checked_sub(before) else {
             if before - now <= STALE_READING {
                 self.host = Some(before);
             }
-            return 0;
+            return Wake { gap: 0, overslept: 0 };
         };
         let step = nanos(step).min(LONGEST_STEP).min(LONGEST - self.real);
         let overslept = (step - self.asked).max(0);
         self.real += step;
         self.awake += step.min(self.asked + GRACE);
         self.asked = (self.asked - step).max(0);
-        overslept
+        Wake { gap: step, overslept }
     }
 
     #[inline]

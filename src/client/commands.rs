@@ -3,6 +3,7 @@
 //! Each has a number, counted on from the one that the room last said it expects. The counters keep
 //! this order: `retired <= front <= accepted <= sent <= end()`, and `sent_reliably <= sent`.
 
+use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 use core::ops::Range;
 
@@ -16,10 +17,21 @@ use crate::ids::{Issuer, Seat, Tick};
 use crate::queue::Queue;
 use crate::reason::CommandError;
 
+#[derive(Clone, Copy, Debug, Default)]
+struct Tag {
+    /// Set when the command is sent.
+    target: Tick,
+    /// The game has been told that the room refused it.
+    refused: bool,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Commands {
-    /// Tagged with their targets, which are set when they are sent.
-    commands: Queue<Tick>,
+    commands: Queue<Tag>,
+    /// How many of them are refused, and stay only until those before them have run.
+    refused: usize,
+    /// The numbers from `retired` on that will be in no frame.
+    gaps: BTreeSet<u64>,
     /// The number of the first in `commands`.
     front: u64,
     /// Those below have run or been refused. It is behind `front` while the room still holds
@@ -38,8 +50,9 @@ pub(super) struct Commands {
 }
 
 impl Commands {
+    /// How many may yet run.
     pub(super) fn len(&self) -> usize {
-        self.commands.len()
+        self.commands.len() - self.refused
     }
 
     pub(super) fn delay(&self) -> u32 {
@@ -61,7 +74,7 @@ impl Commands {
         if size > limits.waiting_bytes as usize {
             return Err(CommandError::QueueFull);
         }
-        self.commands.push(0, &self.scratch);
+        self.commands.push(Tag::default(), &self.scratch);
         Ok(())
     }
 
@@ -69,6 +82,8 @@ impl Commands {
     pub(super) fn realign(&mut self, standing: &Standing, outbox: &mut Outbox) {
         (self.known_up_to, self.delay) = (standing.tick, standing.delay);
         let next = standing.next_command;
+        // The room names them again, if it still knows them.
+        self.gaps.clear();
         // Those that had run were undone by a return to a checkpoint.
         report_lost(self.front.saturating_sub(next), outbox);
         self.retired = next - standing.waiting;
@@ -107,7 +122,9 @@ impl Commands {
     ) {
         match entry {
             _ if tick <= self.known_up_to => {}
-            Entry::Command(issuer, _) if issuer == Issuer::Player(seat) => self.retire_one(),
+            Entry::Command(issuer, _) if issuer == Issuer::Player(seat) => {
+                self.retire_below(self.retired + 1)
+            }
             Entry::Delay(entry) if entry.seat.is_none_or(|whose| whose == seat) => {
                 match entry.notice {
                     0 => self.delay = entry.delay,
@@ -121,14 +138,46 @@ impl Commands {
         }
     }
 
-    #[inline]
-    pub(super) fn retire_one(&mut self) {
-        self.retire_below(self.retired + 1);
+    /// The room has refused a command: the one with this number or, in protocol 1, the oldest.
+    pub(super) fn refuse(&mut self, number: Option<u64>, error: CommandError, outbox: &mut Outbox) {
+        let index = number.map(|number| number.checked_sub(self.front));
+        let is_news = match index {
+            None => true,
+            // It is from before a restart, or has been retired.
+            Some(None) => false,
+            Some(Some(index)) => self.mark_refused(index),
+        };
+        match number {
+            Some(number) if (self.retired..self.sent).contains(&number) => {
+                self.gaps.insert(number);
+                self.retire_below(self.retired);
+            }
+            Some(_) => {}
+            None => self.retire_below(self.retired + 1),
+        }
+        if is_news {
+            outbox.event(ClientEvent::CommandRefused { error });
+        }
+    }
+
+    /// Returns false if it is marked already.
+    fn mark_refused(&mut self, index: u64) -> bool {
+        let is_sent = index < self.sent.saturating_sub(self.front);
+        let Some(tag) = self.commands.tag_mut(index as usize).filter(|_| is_sent) else {
+            return true;
+        };
+        let is_news = !core::mem::replace(&mut tag.refused, true);
+        self.refused += usize::from(is_news);
+        is_news
     }
 
     #[inline]
     pub(super) fn retire_below(&mut self, number: u64) {
         self.retired = self.retired.max(number.min(self.sent));
+        while let Some(&gap) = self.gaps.first().filter(|&&gap| gap <= self.retired) {
+            self.gaps.pop_first();
+            self.retired = self.retired.max(gap + 1);
+        }
         self.drop_below(self.retired);
         self.accept_below(self.retired);
     }
@@ -151,7 +200,7 @@ impl Commands {
                 break;
             }
             if let Some(tag) = self.commands.tag_mut(index) {
-                *tag = target;
+                tag.target = target;
             }
             self.sent += 1;
         }
@@ -170,6 +219,13 @@ impl Commands {
         self.accepted.max(self.sent_reliably)..self.sent
     }
 
+    /// Over how many ticks those that may yet be lost were given.
+    pub(super) fn unassured_ticks(&self) -> u64 {
+        let target = |number: Option<u64>| Some(self.get(number?)?.0);
+        let span = target(self.unassured().next()).zip(target(self.unassured().next_back()));
+        span.map_or(0, |(first, last)| last.saturating_sub(first))
+    }
+
     #[inline]
     pub(super) fn note_sent_reliably(&mut self, number: u64) {
         self.sent_reliably = number + 1;
@@ -177,7 +233,8 @@ impl Commands {
 
     #[inline]
     pub(super) fn get(&self, number: u64) -> Option<(Tick, &[u8])> {
-        self.commands.get(number.checked_sub(self.front)? as usize)
+        let (tag, bytes) = self.commands.get(number.checked_sub(self.front)? as usize)?;
+        Some((tag.target, bytes))
     }
 
     #[inline]
@@ -196,7 +253,10 @@ impl Commands {
 
     #[inline]
     fn drop_below(&mut self, number: u64) {
-        while self.front < number && self.commands.pop().is_some() {
+        while self.front < number
+            && let Some((tag, _)) = self.commands.pop()
+        {
+            self.refused -= usize::from(tag.refused);
             self.front += 1;
         }
     }
@@ -240,5 +300,15 @@ mod tests {
         commands.realign(&standing(0, 0), &mut outbox);
         assert_eq!(outbox.take_events(), [ClientEvent::CommandsLost { count: 2 }]);
         assert_eq!(commands.get(0).map(|command| command.1), Some(&[2][..]));
+    }
+
+    #[test]
+    fn a_refusal_retires_the_command_that_it_names() {
+        let (mut commands, mut outbox) = (sent(), Outbox::default());
+        (0..2).for_each(|_| commands.refuse(Some(1), CommandError::TooFarAhead, &mut outbox));
+        assert_eq!((commands.len(), outbox.take_events().len()), (2, 1));
+        assert!(commands.get(0).is_some());
+        commands.observe(Entry::Command(Seat(0).into(), &[0]), 1, Seat(0), &mut outbox);
+        assert!(commands.get(1).is_none() && commands.get(2).is_some() && commands.len() == 1);
     }
 }

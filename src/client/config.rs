@@ -5,6 +5,7 @@ use core::time::Duration;
 
 use crate::config_error::{ConfigError, within};
 use crate::format::control::MAX_BUILD_ID;
+use crate::format::protocol::{NEWEST_PROTOCOL, PROTOCOLS};
 use crate::ids::Ticket;
 
 /// The checked settings of one player or spectator.
@@ -20,6 +21,7 @@ pub struct ClientConfig {
     pub(crate) ticket: Ticket,
     pub(crate) build_id: String,
     pub(crate) spectator: bool,
+    pub(crate) protocol: u32,
     pub(crate) even_pace: bool,
     pub(crate) step_events: bool,
     pub(crate) max_jitter_buffer: Duration,
@@ -36,6 +38,7 @@ impl ClientConfig {
             ticket,
             build_id: String::new(),
             spectator: false,
+            protocol: NEWEST_PROTOCOL,
             even_pace: true,
             step_events: false,
             max_jitter_buffer: Duration::from_millis(70),
@@ -65,6 +68,13 @@ impl ClientConfigBuilder {
         self
     }
 
+    /// The newest protocol that the client offers. It falls back by itself in an older room, so set
+    /// this only to test a game with older clients. Default 2.
+    pub fn max_protocol(mut self, version: u32) -> Self {
+        self.0.protocol = version;
+        self
+    }
+
     /// Steps at an even pace, from a jitter buffer. With false, each frame is stepped as soon as
     /// it arrives. Default true.
     pub fn even_pace(mut self, even: bool) -> Self {
@@ -86,7 +96,8 @@ impl ClientConfigBuilder {
     }
 
     /// The most frames that are stepped between two waits. Default: two seconds' worth, so that
-    /// a client that is polled once a second still catches up.
+    /// a client that is polled once a second still catches up. A client whose steps turn out to be
+    /// slow makes fewer, about 100 ms of them.
     pub fn max_steps_per_poll(mut self, steps: u32) -> Self {
         self.0.max_steps_per_poll = Some(steps);
         self
@@ -120,6 +131,7 @@ impl ClientConfigBuilder {
         let any_time = Duration::from_millis(1)..=Duration::from_secs(365 * 24 * 3600);
         let buffer = Duration::ZERO..=Duration::from_secs(10);
         within("build_id", config.build_id.len(), 0..=MAX_BUILD_ID, "bytes")?;
+        within("max_protocol", config.protocol, PROTOCOLS, "")?;
         within("max_jitter_buffer", config.max_jitter_buffer, buffer, "")?;
         within("max_steps_per_poll", config.max_steps_per_poll.unwrap_or(1), 1..=u32::MAX, "")?;
         within("max_buffered_bytes", config.max_buffered_bytes, 1024..=1 << 30, "")?;

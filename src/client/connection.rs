@@ -4,10 +4,15 @@ use super::config::ClientConfig;
 use super::dialer::{Dial, Dialer};
 use super::event::Outbox;
 use super::session::Session;
-use crate::format::control::{Held, Hello, Limits, PROTOCOL, ToRoom};
+use crate::format::control::{Held, Limits};
+use crate::format::messages::{Hello, ToRoom};
+use crate::format::protocol::{Dialect, PROTOCOLS};
 use crate::ids::{ConnId, Tick};
 use crate::reason::Reason;
-use crate::time::Awake;
+use crate::time::{Awake, Nanos, SECOND};
+
+/// How long a player who leaves goes on dialling, so that the room can free its seat.
+const LEAVING_TIME: Nanos = 3 * SECOND;
 
 /// How far the present connection has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +29,7 @@ enum Phase {
 pub(super) enum Life {
     #[default]
     Staying,
-    /// It tells the room so, if it has a connection.
+    /// It tells the room so, if it can reach it.
     Leaving,
     /// It opens no more connections, and plays the frames that it has left.
     Stopping(Reason),
@@ -36,6 +41,13 @@ pub(super) struct Connection {
     open: Option<(Phase, Session)>,
     life: Life,
     dialer: Dialer,
+    /// The older protocol that the room has asked for. It lasts until a welcome, since the next room
+    /// may be a newer one.
+    fallback: Option<u32>,
+    /// A hello has been sent, so the room may be holding a seat.
+    is_known: bool,
+    /// When a client that is leaving stops dialling.
+    leave_by: Option<Awake>,
 }
 
 impl Connection {
@@ -86,7 +98,31 @@ impl Connection {
     /// What to do about opening a connection; `None` if none is wanted.
     #[inline]
     pub(super) fn dial(&mut self, now: Awake, config: &ClientConfig) -> Option<Dial> {
-        (!self.is_open() && self.is_active()).then(|| self.dialer.poll(now, config))
+        if self.is_open() || !self.is_active() {
+            return None;
+        }
+        if self.life == Life::Leaving {
+            let holds_seat = self.is_known && !config.spectator;
+            self.leave_by.get_or_insert(if holds_seat { now + LEAVING_TIME } else { now });
+        }
+        Some(self.dialer.poll(now, self.leave_by.unwrap_or(Awake::NEVER), config))
+    }
+
+    /// Takes up the room's protocol, if this is a refusal of ours that the client can get round.
+    pub(super) fn fall_back(&mut self, reason: &Reason, config: &ClientConfig) -> bool {
+        let &Reason::ProtocolMismatch { room, .. } = reason else {
+            return false;
+        };
+        let offered = self.fallback.unwrap_or(config.protocol);
+        let can_speak = PROTOCOLS.contains(&room) && room <= config.protocol && room != offered;
+        if can_speak {
+            self.fallback = Some(room);
+            // Going up again waits its turn, or two rooms that disagree could make the client spin.
+            if room < offered {
+                self.dial_at_once();
+            }
+        }
+        can_speak
     }
 
     pub(super) fn dial_at_once(&mut self) {
@@ -105,21 +141,26 @@ impl Connection {
             return false;
         }
         self.dialer.note_answer();
-        let (_, session) = self.open.insert((Phase::Greeting, Session::new(conn)));
+        self.is_known = true;
+        let protocol = self.fallback.unwrap_or(config.protocol);
+        let dialect = Dialect::of(protocol);
+        let (_, session) = self.open.insert((Phase::Greeting, Session::new(conn, dialect)));
         let (build_id, ticket, spectator) =
             (config.build_id.clone(), config.ticket, config.spectator);
         session.tell(
             outbox,
-            &ToRoom::Hello(Hello { protocol: PROTOCOL, build_id, ticket, spectator, world }),
+            &ToRoom::Hello(Hello { protocol, build_id, ticket, spectator, world, dialect }),
         );
         true
     }
 
     /// `tick` is that of the world, which is the first to be checked.
-    pub(super) fn become_welcomed(&mut self, tick: Tick) {
+    pub(super) fn become_welcomed(&mut self, tick: Tick, dialect: Dialect) {
+        self.fallback = None;
         self.dialer.note_welcome();
         if let Some((phase, session)) = &mut self.open {
             *phase = Phase::Welcomed;
+            session.set_dialect(dialect);
             session.check_from(tick);
         }
     }
@@ -137,8 +178,9 @@ impl Connection {
     }
 
     pub(super) fn leave(&mut self) {
-        if self.is_active() {
+        if self.life == Life::Staying {
             self.life = Life::Leaving;
+            self.dial_at_once();
         }
     }
 
@@ -193,5 +235,13 @@ mod tests {
         connection.leave();
         assert_eq!(connection.dial(at(0), &config()), None);
         assert_eq!((connection.finish(), connection.finish()), (Some(Reason::Full), None));
+    }
+
+    #[test]
+    fn a_client_falls_back_once_and_only_to_a_protocol_that_it_has() {
+        let mut connection = Connection::default();
+        let mut falls_back =
+            |room| connection.fall_back(&Reason::ProtocolMismatch { room, client: 2 }, &config());
+        assert_eq!([0, 3, 2, 1, 1].map(&mut falls_back), [false, false, false, true, false]);
     }
 }

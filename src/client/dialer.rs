@@ -46,9 +46,9 @@ impl Dialer {
         self.wait = 0;
     }
 
-    /// What a client with no connection does next.
-    pub(super) fn poll(&mut self, now: Awake, config: &ClientConfig) -> Dial {
-        let give_up = *self.lost_at.get_or_insert(now) + config.give_up_after;
+    /// What a client with no connection does next. It gives up at `deadline`, if not before.
+    pub(super) fn poll(&mut self, now: Awake, deadline: Awake, config: &ClientConfig) -> Dial {
+        let give_up = deadline.min(*self.lost_at.get_or_insert(now) + config.give_up_after);
         let next = self.last_attempt
             + if self.dialing { nanos(config.connect_timeout) } else { self.wait };
         if now >= give_up {

@@ -58,6 +58,11 @@ pub enum ClientEvent {
         /// The world's tick now, which may be earlier than before.
         tick: Tick,
     },
+    /// The machine is too far behind to catch up soon, so the room sends a snapshot.
+    FellBehind {
+        /// How far behind, in ticks.
+        ticks: u64,
+    },
     /// A snapshot would not load, or had the wrong checksum. The room sends another.
     SnapshotRejected {
         /// What was wrong.
@@ -129,6 +134,7 @@ impl fmt::Display for ClientEvent {
             Self::Disconnected { reason } => write!(f, "disconnected, and trying again: {reason}"),
             Self::Stepped { tick } => write!(f, "stepped to tick {tick}"),
             Self::SnapshotLoaded { tick } => write!(f, "loaded the snapshot of tick {tick}"),
+            Self::FellBehind { ticks } => write!(f, "{ticks} ticks behind; a snapshot follows"),
             Self::SnapshotRejected { error } => write!(f, "rejected a snapshot: {error}"),
             Self::DelayAnnounced { delay, at } => {
                 write!(f, "input delay will be {delay} from tick {at}")

@@ -6,12 +6,14 @@ use core::time::Duration;
 
 use super::replica::Download;
 use super::{Client, ClientEvent, RoomInfo};
-use crate::format::control::{Held, Pace, ToClient, ToRoom, Welcome};
+use crate::format::control::{Held, Pace};
 use crate::format::frames::Frames;
+use crate::format::messages::{ToClient, ToRoom, Welcome};
 use crate::ids::{ConnId, Tick};
 use crate::io::{Kind, Lane, Message};
 use crate::reason::{Fault, Reason};
 use crate::simulation::{Setup, Simulation};
+use crate::size_watch::SizeWatch;
 use crate::transport::chunks::Incoming;
 
 /// No honest room makes this many outputs pile up between two polls.
@@ -104,8 +106,13 @@ impl<S: Simulation> Client<S> {
         if self.outbox.backlog() > MAX_BACKLOG {
             return Err(Fault::Flood);
         }
-        match ToClient::read(bytes)? {
-            ToClient::Close(reason) => self.hang_up(reason.into()),
+        let Some(message) = ToClient::read(bytes, session.dialect())? else {
+            return Ok(());
+        };
+        match message {
+            ToClient::Close { reason, exact } => {
+                self.hang_up(exact.unwrap_or_else(|| reason.into()))
+            }
             ToClient::Welcome(welcome) if !is_welcomed => self.on_welcome(welcome)?,
             ToClient::Welcome(_) => return Err(Fault::Unexpected),
             _ if !is_welcomed => return Err(Fault::Unexpected),
@@ -130,10 +137,11 @@ impl<S: Simulation> Client<S> {
             ToClient::Probe { tick, upload } => session.push_probe(tick, upload)?,
             ToClient::Received { id, bytes } => session.on_received(id, bytes)?,
             ToClient::StopUpload => session.stop_upload(),
-            ToClient::CommandRefused(error) => {
-                self.commands.retire_one();
-                self.outbox.event(ClientEvent::CommandRefused { error: error.into() });
+            ToClient::CommandRefused { error, number } => {
+                self.commands.refuse(number, error.into(), &mut self.outbox)
             }
+            ToClient::FellBehind { ticks } => self.outbox.event(ClientEvent::FellBehind { ticks }),
+            ToClient::FinalChecksum(checksum) => self.replica.note_final_checksum(checksum),
             ToClient::Desync { tick, expected, actual } => {
                 self.replica.note_diverged();
                 self.outbox.event(ClientEvent::Desync { tick, expected, actual });
@@ -149,8 +157,8 @@ impl<S: Simulation> Client<S> {
     }
 
     fn on_welcome(&mut self, welcome: Welcome) -> Result<(), Fault> {
-        let Welcome { timeline, seat, setup, limits, pace, standing, snapshot } = welcome;
-        let setup = Setup::from(setup);
+        let Welcome { timeline, seat, limits, pace, standing, snapshot, dialect, .. } = welcome;
+        let setup = Setup::from(welcome.setup);
         let differs =
             |room: &RoomInfo| room.timeline.match_id != timeline.match_id || room.setup != setup;
         let is_other_match = self.room.as_ref().is_some_and(differs);
@@ -162,14 +170,24 @@ impl<S: Simulation> Client<S> {
             self.commands.abandon(&mut self.outbox);
         }
         if (self.room.is_none() || is_other_match)
-            && let Err(error) = self.replica.start(&setup, limits.command_depth)
+            && let Err(error) = self.replica.start(&setup, limits.command_depth, timeline)
         {
             self.abort(Reason::WorldFailed(error.to_string()));
             return Ok(());
         }
+        // The seats take turns, so that each machine seldom pays for a save.
+        let size = welcome.size_check_interval.zip(seat).map(|(interval, seat)| {
+            let first =
+                interval.saturating_mul(u64::from(seat.0) + 1).saturating_add(standing.tick);
+            SizeWatch::new(
+                limits.snapshot_bytes,
+                first,
+                interval.saturating_mul(setup.seats.into()),
+            )
+        });
         (self.room, self.limits) = (Some(RoomInfo { timeline, seat, setup }), limits);
-        self.replica.note_welcome((!snapshot).then_some(timeline));
-        self.connection.become_welcomed(self.replica.tick());
+        self.replica.note_welcome((!snapshot).then_some(timeline), size);
+        self.connection.become_welcomed(self.replica.tick(), dialect);
         self.outbox.event(ClientEvent::Welcomed { seat, snapshot });
         self.set_pace(pace, standing.tick);
         self.commands.realign(&standing, &mut self.outbox);
@@ -196,9 +214,13 @@ impl<S: Simulation> Client<S> {
     }
 
     fn lose_connection(&mut self, reason: Reason) {
+        let falls_back =
+            !self.connection.is_welcomed() && self.connection.fall_back(&reason, &self.config);
         self.connection.become_closed();
         let has_every_frame = self.replica.detach();
-        if !reason.is_passing() {
+        if falls_back {
+            // The game need not know.
+        } else if !reason.is_passing() {
             self.stop(reason);
         } else if has_every_frame {
             self.stop(Reason::Ended);

@@ -23,12 +23,16 @@ pub use config::{ClientConfig, ClientConfigBuilder};
 pub use event::{ClientEvent, ClientOutput};
 pub use stats::{ClientStats, ClientStatus};
 
-use crate::format::control::{Limits, NORMAL_SPEED, Pace, Timeline, ToRoom};
+use crate::format::control::{Limits, NORMAL_SPEED, Pace, Timeline};
+use crate::format::input::Progress;
+use crate::format::messages::ToRoom;
+use crate::format::protocol::Feature;
 use crate::ids::{Seat, Tick};
 use crate::reason::{CommandError, Reason};
 use crate::simulation::{Setup, Simulation};
-use crate::time::{Clock, LONGEST, MS, Nanos};
+use crate::time::{Clock, LONGEST, MS, Nanos, Wake};
 use crate::transport::outbox::Duty;
+use crate::workload::Workload;
 use commands::Commands;
 use connection::{Connection, Life};
 use dialer::Dial;
@@ -40,6 +44,8 @@ use uplink::Round;
 
 /// The rest between two bouts of catching up, in which the game can draw.
 const BREATHER: Nanos = MS;
+/// A client whose frames are overdue by more than this is catching up.
+const OVERDUE: Nanos = 200 * MS;
 
 /// A player or spectator: a state machine that owns a world and steps it.
 ///
@@ -60,8 +66,13 @@ pub struct Client<S: Simulation> {
     outbox: Outbox,
     /// Something has changed since the world was last stepped and the room last told.
     has_work: bool,
-    /// Since the last wait.
-    steps: u32,
+    workload: Workload,
+    /// The room is told what has come before more is stepped, since steps seem to be slow.
+    acks_first: bool,
+    /// How long, at most, stepping has kept what has come from being acknowledged.
+    held: Nanos,
+    /// The client has waited since its snapshot became whole.
+    may_load: bool,
     rtt: Option<Duration>,
     bytes_received: u64,
 }
@@ -90,7 +101,10 @@ impl<S: Simulation> Client<S> {
             commands: Commands::default(),
             outbox: Outbox::default(),
             has_work: true,
-            steps: 0,
+            workload: Workload::default(),
+            acks_first: false,
+            held: 0,
+            may_load: false,
             rtt: None,
             bytes_received: 0,
             config,
@@ -117,8 +131,8 @@ impl<S: Simulation> Client<S> {
 
     /// Gives up the seat for good. Poll on until [`ClientOutput::Finished`].
     ///
-    /// With a connection, the commands that were submitted still run. Without one the client
-    /// finishes at once, and the room holds the seat until it expires.
+    /// The commands that were submitted still run. A player with no connection tries for three
+    /// seconds to open one. If it can't, the room holds the seat until it expires.
     pub fn leave(&mut self) {
         self.connection.leave();
         self.has_work = true;
@@ -158,6 +172,14 @@ impl<S: Simulation> Client<S> {
     #[must_use]
     pub fn reached_end(&self) -> bool {
         self.replica.reached_end()
+    }
+
+    /// Whether the world is running through frames that are long overdue, as after a drop or on a
+    /// slow machine. A game can mute its sounds and skip its effects meanwhile.
+    #[must_use]
+    pub fn is_catching_up(&self) -> bool {
+        let waiting = self.replica.can_step().then(|| self.replica.newest() - self.tick());
+        waiting.is_some_and(|frames| self.playout.overdue(frames) > OVERDUE)
     }
 
     /// How far the last poll was from the last step to the next, from 0 to 1. Draw the world that
@@ -219,13 +241,15 @@ impl<S: Simulation> Client<S> {
     ///
     /// `now` is the time since any epoch that the game likes. If it goes backwards, no time passes.
     pub fn poll(&mut self, now: Duration) -> ClientOutput<'_> {
-        if let Some(overslept) = self.clock.advance(now) {
-            self.playout.note_overslept(overslept);
-            self.has_work = true;
+        if let Some(wake) = self.clock.advance(now) {
+            self.note_wake(wake);
         }
-        self.outbox.recycle();
+        self.outbox.settle();
         if self.has_work {
             self.take_in();
+            if core::mem::take(&mut self.acks_first) {
+                self.send();
+            }
             if self.outbox.is_empty() && !self.connection.is_finished() {
                 self.has_work = false;
                 self.load_snapshot();
@@ -233,14 +257,15 @@ impl<S: Simulation> Client<S> {
                 self.send();
             }
         }
-        if !self.connection.is_open() && matches!(self.connection.life(), Life::Leaving) {
-            self.abort(Reason::Left);
-        }
+
         let mut idle = LONGEST;
         if self.outbox.is_empty() {
             match self.connection.dial(self.clock.awake(), &self.config) {
                 Some(Dial::Connect(conn)) => return ClientOutput::Connect(conn),
                 Some(Dial::TimedOut) => self.hang_up(Reason::Silent),
+                Some(Dial::GiveUp) if self.connection.life() == &Life::Leaving => {
+                    self.abort(Reason::Left)
+                }
                 Some(Dial::GiveUp) => self.abort(Reason::Unreachable),
                 Some(Dial::Wait(time)) => idle = time,
                 None => {}
@@ -249,7 +274,8 @@ impl<S: Simulation> Client<S> {
         self.announce_end();
         if self.outbox.is_empty() && !self.connection.is_finished() {
             let idle = idle.min(self.idle_time());
-            (self.steps, self.has_work) = (0, true);
+            self.workload.note_wait();
+            (self.may_load, self.has_work) = (self.replica.can_load(), true);
             return ClientOutput::Wait(self.clock.wait(now, idle));
         }
         match self.outbox.pop() {
@@ -258,6 +284,17 @@ impl<S: Simulation> Client<S> {
             Some(Duty::Event(event)) => ClientOutput::Event(event),
             None => ClientOutput::Finished,
         }
+    }
+
+    #[inline]
+    fn note_wake(&mut self, wake: Wake) {
+        self.has_work = true;
+        self.playout.note_overslept(wake.overslept);
+        let interval = self.playout.interval();
+        self.acks_first = self.workload.note_wake(wake) && wake.gap > interval + BREATHER / 2;
+        let was_busy = wake.overslept > BREATHER || self.workload.cost() > interval / 2;
+        // The wait behind the last bout, and perhaps one behind the next for the game to flush.
+        self.held = if self.acks_first && was_busy { 2 * wake.gap } else { 0 };
     }
 
     /// Gives the time to all that was handled since the last poll.
@@ -274,8 +311,13 @@ impl<S: Simulation> Client<S> {
         }
     }
 
+    /// A load may take long. It comes after a wait, so that the game has flushed the last chunk's
+    /// acknowledgement, from which the room knows to be patient.
     #[inline]
     fn load_snapshot(&mut self) {
+        if !core::mem::take(&mut self.may_load) {
+            return;
+        }
         let (Some(Loaded { id, result }), Some(session)) =
             (self.replica.load(), self.connection.session())
         else {
@@ -303,7 +345,7 @@ impl<S: Simulation> Client<S> {
         self.answer_probes();
         let (now, budget) = (self.clock.real(), self.step_budget());
         while self.replica.can_step()
-            && self.steps < budget
+            && self.workload.may_step(budget)
             && self.playout.is_due(self.tick() + 1, now)
         {
             // The world that a connection starts with is checked too.
@@ -333,7 +375,7 @@ impl<S: Simulation> Client<S> {
                 self.commands.observe(entry, tick, seat, &mut self.outbox);
             }
         });
-        self.steps += 1;
+        self.workload.note_step();
         self.playout.note_step(tick, self.clock.real());
         if let Err(fault) = result {
             self.hang_up(Reason::Fault(fault));
@@ -345,12 +387,18 @@ impl<S: Simulation> Client<S> {
     fn report_checksum(&mut self, asked: bool) {
         let tick = self.tick();
         if self.replica.is_playing()
-            && !self.config.spectator
             && let Some(session) = self.connection.session()
+            && (!self.config.spectator || session.dialect().has(Feature::SpectatorChecksums))
             && (asked || session.owes_checksum(tick, &self.limits))
         {
             match self.replica.checksum() {
-                Ok(checksum) => session.report(tick, checksum, self.clock.awake()),
+                Ok(checksum) => {
+                    session.report(tick, checksum, self.clock.awake());
+                    if let Some(size) = self.replica.check_size(checksum) {
+                        session
+                            .tell(&mut self.outbox, &ToRoom::WorldTooLarge { size: size as u64 });
+                    }
+                }
                 Err(error) => self.abort(Reason::WorldFailed(error.to_string())),
             }
         }
@@ -388,7 +436,10 @@ impl<S: Simulation> Client<S> {
         if is_leaving {
             session.hurry();
         }
+        let tells_progress = self.replica.is_playing() && session.dialect().has(Feature::Progress);
+        let progress = Progress { stepped: self.replica.tick(), held_ms: (self.held / MS) as u64 };
         let round = Round {
+            progress: tells_progress.then_some(progress),
             conn: session.conn(),
             ack: self.replica.receiving().unwrap_or(0),
             now: self.clock.awake(),
@@ -405,8 +456,8 @@ impl<S: Simulation> Client<S> {
     /// Tells the game when its world reaches the last tick, and when the client is done.
     #[inline]
     fn announce_end(&mut self) {
-        if self.replica.check_end() {
-            self.outbox.event(ClientEvent::Ended { tick: self.tick() });
+        if let Some(event) = self.replica.check_end() {
+            self.outbox.event(event);
         }
         if !self.replica.has_frames()
             && let Some(reason) = self.connection.finish()
@@ -421,10 +472,11 @@ impl<S: Simulation> Client<S> {
     fn idle_time(&self) -> Nanos {
         let now = self.clock.real();
         let step = match self.replica.can_step() {
-            true if self.steps < self.step_budget() => {
+            true if self.workload.may_step(self.step_budget()) => {
                 self.playout.time_until(self.tick() + 1, now)
             }
             true => self.playout.time_until(self.tick() + 1, now).max(BREATHER),
+            false if self.replica.can_load() => 0,
             false => self.playout.time_until_stall(now).unwrap_or(LONGEST),
         };
         let deadline = self.connection.deadline(&self.limits);

@@ -67,6 +67,11 @@ impl Playout {
         self.interval
     }
 
+    /// For how long the oldest of so many waiting frames has been due, roughly.
+    pub(super) fn overdue(&self, frames: u64) -> Nanos {
+        (frames as Nanos - 2).saturating_mul(self.interval) - self.margin()
+    }
+
     pub(super) fn fill_stats(&self, stats: &mut ClientStats) {
         stats.jitter_buffer = duration(if self.even { self.margin() } else { 0 });
         stats.network_stalls = self.network_stalls;

@@ -3,6 +3,7 @@
 use alloc::boxed::Box;
 use core::ops::Range;
 
+use super::event::ClientEvent;
 use super::stats::{ClientStats, ClientStatus};
 use crate::format::control::{Held, Timeline};
 use crate::format::frame::{Entry, FRAME_OVERHEAD};
@@ -11,6 +12,7 @@ use crate::queue::Queue;
 use crate::reason::Fault;
 use crate::runner::Runner;
 use crate::simulation::{Setup, Simulation, StateError};
+use crate::size_watch::SizeWatch;
 use crate::transport::chunks::Incoming;
 
 /// A snapshot that is on its way.
@@ -62,6 +64,10 @@ pub(super) struct Replica<S: Simulation> {
     /// The newest frame whose arrival has been timed.
     timed: Tick,
     last_tick: Option<Tick>,
+    /// The true checksum of the last tick, if the room went before it could compare ours.
+    final_checksum: Option<u64>,
+    /// In a relay room, which has no world of its own to watch.
+    size: Option<SizeWatch>,
     reached_end: bool,
     diverged: bool,
     checksum: Option<(Tick, u64)>,
@@ -78,6 +84,8 @@ impl<S: Simulation> Replica<S> {
             newest: 0,
             timed: 0,
             last_tick: None,
+            final_checksum: None,
+            size: None,
             reached_end: false,
             diverged: false,
             checksum: None,
@@ -122,15 +130,24 @@ impl<S: Simulation> Replica<S> {
         (self.source, self.newest, self.timed) = (Source::Awaiting, self.tick(), self.tick());
     }
 
-    /// Builds the world of tick 0. Only a welcome can say whether that is the match's.
-    pub(super) fn start(&mut self, setup: &Setup, command_depth: u32) -> Result<(), StateError> {
-        self.origin = Origin::Spoiled;
+    /// Builds the world of tick 0. One that has been used before is good only for a snapshot.
+    pub(super) fn start(
+        &mut self,
+        setup: &Setup,
+        command_depth: u32,
+        timeline: Timeline,
+    ) -> Result<(), StateError> {
+        self.origin = match self.origin {
+            Origin::Unstarted => Origin::Timeline(timeline),
+            _ => Origin::Spoiled,
+        };
         self.runner.start(setup, command_depth)
     }
 
     /// With a `timeline`, its frames follow on from the world. Otherwise a snapshot will come.
-    pub(super) fn note_welcome(&mut self, timeline: Option<Timeline>) {
-        (self.last_tick, self.reached_end) = (None, false);
+    pub(super) fn note_welcome(&mut self, timeline: Option<Timeline>, size: Option<SizeWatch>) {
+        (self.last_tick, self.final_checksum, self.reached_end) = (None, None, false);
+        self.size = size;
         if let Some(timeline) = timeline {
             (self.origin, self.source) = (Origin::Timeline(timeline), Source::Frames);
         }
@@ -223,9 +240,15 @@ impl<S: Simulation> Replica<S> {
         Ok(checksum)
     }
 
+    /// Call it right after [`Self::checksum`]. Returns the world's size when that passes the limit.
+    #[inline]
+    pub(super) fn check_size(&mut self, checksum: u64) -> Option<usize> {
+        self.size.as_mut()?.check(&mut self.runner, checksum)
+    }
+
     pub(super) fn begin_download(&mut self, download: Download) {
         self.drop_frames();
-        (self.newest, self.timed) = (download.tick, download.tick);
+        (self.newest, self.timed, self.reached_end) = (download.tick, download.tick, false);
         self.source = Source::Snapshot(Box::new(download));
     }
 
@@ -237,12 +260,16 @@ impl<S: Simulation> Replica<S> {
         }
     }
 
+    #[inline]
+    pub(super) fn can_load(&self) -> bool {
+        matches!(&self.source, Source::Snapshot(download) if download.chunks.is_done())
+    }
+
     /// Loads the snapshot, if all of it has come.
     #[inline]
     pub(super) fn load(&mut self) -> Option<Loaded> {
-        let is_whole = matches!(&self.source, Source::Snapshot(it) if it.chunks.is_done());
         let Source::Snapshot(download) =
-            is_whole.then(|| core::mem::replace(&mut self.source, Source::Frames))?
+            self.can_load().then(|| core::mem::replace(&mut self.source, Source::Frames))?
         else {
             return None;
         };
@@ -271,15 +298,26 @@ impl<S: Simulation> Replica<S> {
         self.reached_end
     }
 
-    /// Returns whether the world has only now reached the last tick.
+    pub(super) fn note_final_checksum(&mut self, checksum: u64) {
+        self.final_checksum = Some(checksum);
+    }
+
+    /// What the game is to be told, if the world has only now reached the last tick.
     #[inline]
-    pub(super) fn check_end(&mut self) -> bool {
-        let is_news = self.last_tick == Some(self.tick())
-            && !self.reached_end
-            && (self.is_playing()
-                || (matches!(self.source, Source::Detached) && self.is_trusted()));
-        self.reached_end |= is_news;
-        is_news
+    pub(super) fn check_end(&mut self) -> Option<ClientEvent> {
+        let tick = self.last_tick.filter(|&last| last == self.tick())?;
+        let is_detached = matches!(self.source, Source::Detached);
+        if !(self.is_playing() || (is_detached && self.is_trusted())) {
+            return None;
+        }
+        if let Some(expected) = self.final_checksum.take()
+            && let Some(actual) = self.checksum().ok().filter(|&actual| actual != expected)
+        {
+            self.note_diverged();
+            (self.last_tick, self.reached_end) = (None, false);
+            return Some(ClientEvent::Desync { tick, expected, actual });
+        }
+        (!core::mem::replace(&mut self.reached_end, true)).then_some(ClientEvent::Ended { tick })
     }
 
     /// How far a snapshot has come, if one is awaited.
@@ -310,7 +348,7 @@ mod tests {
     /// A replica that has the state `[5]` of tick 9 in hand, and the frame after it.
     fn downloaded(checksum: u64) -> Replica<Sum> {
         let mut replica = Replica::new(Sum::default());
-        replica.start(&Setup::new(1, 1), 8).unwrap();
+        replica.start(&Setup::new(1, 1), 8, TIMELINE).unwrap();
         let chunks = Incoming::new(1, 1).unwrap();
         replica.begin_download(Download { id: 1, timeline: TIMELINE, tick: 9, checksum, chunks });
         replica.store(&[4, 1, 2], 100).unwrap();

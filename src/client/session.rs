@@ -7,8 +7,10 @@ use alloc::vec::Vec;
 use super::commands::Commands;
 use super::event::Outbox;
 use super::uplink::{Round, Uplink};
-use crate::format::control::{Limits, ToRoom};
+use crate::format::control::Limits;
 use crate::format::frames::Receipt;
+use crate::format::messages::ToRoom;
+use crate::format::protocol::Dialect;
 use crate::ids::{ConnId, Tick};
 use crate::reason::Fault;
 use crate::time::{Awake, Nanos};
@@ -28,6 +30,7 @@ pub(super) struct Probe {
 #[derive(Debug, Default)]
 pub(super) struct Session {
     conn: ConnId,
+    dialect: Dialect,
     /// `None` until the next poll, after something has arrived.
     last_heard: Option<Awake>,
     uplink: Uplink,
@@ -38,8 +41,17 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(conn: ConnId) -> Self {
-        Self { conn, ..Self::default() }
+    pub(super) fn new(conn: ConnId, dialect: Dialect) -> Self {
+        Self { conn, dialect, ..Self::default() }
+    }
+
+    #[inline]
+    pub(super) fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    pub(super) fn set_dialect(&mut self, dialect: Dialect) {
+        self.dialect = dialect;
     }
 
     #[inline]
@@ -48,7 +60,7 @@ impl Session {
     }
 
     pub(super) fn tell(&self, outbox: &mut Outbox, message: &ToRoom<'_>) {
-        outbox.reliable(self.conn, |out| crate::format::put(out, message));
+        outbox.reliable(self.conn, |out| message.write(self.dialect, out));
     }
 
     pub(super) fn set_datagram_size(&mut self, size: usize) {
@@ -158,6 +170,7 @@ impl Session {
         outbox: &mut Outbox,
     ) {
         round.transferring |= self.upload.is_some();
+        self.uplink.note_progress(&round);
         if commands.release(round.ack, round.limits.waiting_bytes)
             || self.uplink.is_due(round.ack, round.now)
         {
@@ -167,7 +180,7 @@ impl Session {
             let id = upload.id();
             while let Some(bytes) = upload.next_chunk(round.now) {
                 outbox.reliable(self.conn, |out| {
-                    crate::format::put(out, &ToRoom::Chunk { id, bytes })
+                    ToRoom::Chunk { id, bytes }.write(self.dialect, out)
                 });
             }
             self.upload.take_if(|upload| upload.is_done());
@@ -181,7 +194,7 @@ mod tests {
 
     #[test]
     fn a_probe_waits_for_its_tick_and_a_stopped_upload_leaves_its_checksum_owed() {
-        let mut session = Session::new(1);
+        let mut session = Session::new(1, Dialect::of(1));
         session.push_probe(5, Some(9)).unwrap();
         assert_eq!(session.pop_probe(4), None);
         session.stop_upload();

@@ -8,10 +8,10 @@ use super::event::Outbox;
 use crate::format::BATCH;
 use crate::format::control::Limits;
 use crate::format::frames::Receipt;
-use crate::format::input::{InputWriter, MAX_CHECKSUMS};
+use crate::format::input::{InputWriter, MAX_CHECKSUMS, Progress};
 use crate::ids::{ConnId, Tick};
-use crate::time::{Awake, MS, Nanos};
-use crate::transport::datagrams::Datagrams;
+use crate::time::{Awake, MS, Nanos, SECOND};
+use crate::transport::datagrams::{self, Datagrams};
 
 /// A checksum or a repeat waits no longer than this for an acknowledgement to travel with.
 const LONGEST_HOLD: Nanos = 100 * MS;
@@ -22,6 +22,8 @@ const DRAIN_TIME: Nanos = 2000 * MS;
 pub(super) struct Round<'a> {
     pub(super) conn: ConnId,
     pub(super) ack: Tick,
+    /// `None` if the room has no use for it.
+    pub(super) progress: Option<Progress>,
     pub(super) now: Awake,
     pub(super) tick_interval: Nanos,
     pub(super) limits: &'a Limits,
@@ -39,6 +41,9 @@ pub(super) struct Uplink {
     /// How many of them have gone reliably.
     checksums_assured: usize,
     last_ack: Tick,
+    last_stepped: Tick,
+    /// The world's tick at the last sending.
+    told_stepped: Option<Tick>,
     /// When something is sent even if nothing is new.
     next_due: Awake,
     /// The next sending is at once, and reliable.
@@ -89,6 +94,16 @@ impl Uplink {
         self.urgent = true;
     }
 
+    /// A step that brings no checksum is news too.
+    #[inline]
+    pub(super) fn note_progress(&mut self, round: &Round<'_>) {
+        if let Some(Progress { stepped, .. }) = round.progress
+            && core::mem::replace(&mut self.last_stepped, stepped) != stepped
+        {
+            self.next_due = self.next_due.min(round.now + LONGEST_HOLD);
+        }
+    }
+
     #[inline]
     pub(super) fn is_due(&self, ack: Tick, now: Awake) -> bool {
         self.urgent || ack != self.last_ack || now >= self.next_due
@@ -97,9 +112,15 @@ impl Uplink {
     #[inline]
     pub(super) fn send(&mut self, round: &Round<'_>, commands: &mut Commands, outbox: &mut Outbox) {
         let urgent = core::mem::take(&mut self.urgent);
+        // Only a sending that is due anyway repeats it, in case it was lost.
+        let stepped = round.progress.map(|progress| progress.stepped);
+        let is_news = core::mem::replace(&mut self.told_stepped, stepped) != stepped
+            || round.now >= self.next_due;
+        let round =
+            &Round { progress: round.progress.filter(|it| is_news || it.held_ms > 0), ..*round };
         self.last_ack = round.ack;
         self.next_due = round.now + round.limits.heartbeat();
-        if self.checksums.len() > MAX_CHECKSUMS {
+        if self.checksums.len() > MAX_CHECKSUMS || self.repeats_too_much(round, commands) {
             self.choked_until = round.now + DRAIN_TIME;
         }
         if !urgent
@@ -115,9 +136,21 @@ impl Uplink {
             return;
         }
         self.send_reliably(round, commands, outbox);
-        if self.numbered {
+        if self.numbered && self.datagrams.take_probe(round.now, round.tick_interval) {
             // An empty datagram shows when the path works.
-            outbox.datagram(round.conn, self.datagrams.size(), |out| _ = self.begin(round, out));
+            outbox.datagram(round.conn, self.datagrams.size(), |out| {
+                _ = InputWriter::new(out, round.ack, self.datagrams.hears(round.now), None)
+            });
+        }
+    }
+
+    /// Only ticks that come faster than 60 a second can repeat too much while a line is clear.
+    #[inline]
+    fn repeats_too_much(&self, round: &Round<'_>, commands: &Commands) -> bool {
+        self.numbered && round.tick_interval < 16 * MS && {
+            let limit = datagrams::max_repeats((SECOND / round.tick_interval) as u32);
+            let unconfirmed = (self.checksums.len() - self.checksums_assured) as u64;
+            unconfirmed.max(commands.unassured_ticks()) > limit.into()
         }
     }
 
@@ -136,7 +169,7 @@ impl Uplink {
             return false;
         }
         let write = |out: &mut Vec<u8>| {
-            let mut input = self.begin(round, out);
+            let mut input = self.begin(round, self.checksums.len().checked_sub(1), out);
             self.checksums.iter().for_each(|&(tick, sum)| input.checksum(tick, sum));
             if !numbers.is_empty() {
                 input.number_commands(numbers.start);
@@ -152,7 +185,7 @@ impl Uplink {
             let run = self.checksums_assured
                 ..self.checksums_assured + self.run_len(self.checksums_assured, round.limits);
             outbox.reliable(round.conn, |out| {
-                let mut input = self.begin(round, out);
+                let mut input = self.begin(round, run.clone().next_back(), out);
                 for index in run.clone() {
                     let (tick, sum) = self.checksums[index];
                     input.checksum(tick, sum);
@@ -184,9 +217,17 @@ impl Uplink {
         self.checksums_assured = self.checksums.len();
     }
 
+    /// The newest checksum says how far the world has stepped, on most ticks.
     #[inline]
-    fn begin<'a>(&self, round: &Round<'_>, out: &'a mut Vec<u8>) -> InputWriter<'a> {
-        InputWriter::new(out, round.ack, self.datagrams.hears(round.now))
+    fn begin<'a>(
+        &self,
+        round: &Round<'_>,
+        newest_checksum: Option<usize>,
+        out: &'a mut Vec<u8>,
+    ) -> InputWriter<'a> {
+        let implied = newest_checksum.and_then(|index| self.checksums.get(index)).map(|it| it.0);
+        let progress = round.progress.filter(|it| it.held_ms > 0 || Some(it.stepped) != implied);
+        InputWriter::new(out, round.ack, self.datagrams.hears(round.now), progress)
     }
 
     /// How many checksums from `start` on one message can carry: it names only the first tick.

@@ -86,6 +86,10 @@ impl<'de> Decoder<'de> {
         }
     }
 
+    pub(super) fn rest(&self) -> &'de [u8] {
+        self.rest
+    }
+
     pub(super) fn went_too_deep(&self) -> bool {
         self.went_too_deep
     }

@@ -96,6 +96,12 @@ pub(crate) fn decode_bounded<'a, T: Deserialize<'a>>(
     read_command(&mut Decoder::new(bytes, Limits::command(max_depth)))
 }
 
+/// Reads one of the crate's own types, and returns the bytes after it.
+pub(crate) fn decode_prefix<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<(T, &'a [u8])> {
+    let mut decoder = Decoder::new(bytes, Limits::command(u32::MAX));
+    Some((T::deserialize(&mut decoder).ok()?, decoder.rest()))
+}
+
 /// Reads a command that is in no frame yet. It also refuses a length of over 32 bits, which no
 /// encoder writes, and for which release 0.1 skips a command on wasm32 alone.
 #[inline]

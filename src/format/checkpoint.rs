@@ -9,11 +9,15 @@ use super::bytes::MAX_TICK;
 use super::control::{Pace, Timeline};
 use super::file::{self, FileError, Magic};
 use super::v1;
-use crate::ids::{SeatState, Tick, Ticket};
+use crate::ids::{Seat, SeatState, Tick, Ticket};
 
 const MAGIC: Magic = *b"LSCHKPNT";
-const VERSION: u16 = 1;
+const NEWEST_VERSION: u16 = 2;
 const BODY: u8 = 1;
+/// From version 2, where a reader skips the kinds of record that it doesn't know.
+const NOTES: u8 = 2;
+/// Shows that a file of version 2 is whole.
+const END: u8 = 0;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Checkpoint<'a> {
@@ -40,6 +44,20 @@ pub(crate) struct Checkpoint<'a> {
     pub(crate) frames: Vec<&'a [u8]>,
     /// Oldest first.
     pub(crate) snapshots: Vec<SavedSnapshot<'a>>,
+    /// With none, the file is written in version 1.
+    #[serde(skip)]
+    pub(crate) notes: Vec<(Seat, SeatNote)>,
+}
+
+/// What version 1 can't say of a seat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum SeatNote {
+    /// It has a new holder, and no frame has said that the last one left.
+    Replaced,
+    /// The same, and the commands that wait are the last holder's.
+    ReplacedWithCommands,
+    /// Its player has used up its repairs, and was to be removed after a diagnosis.
+    Condemned,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -70,21 +88,41 @@ impl<'a> Checkpoint<'a> {
     pub(crate) fn write(&self) -> Vec<u8> {
         let (mut body, mut out) = (Vec::new(), Vec::new());
         super::put(&mut body, self);
-        file::write_preamble(&mut out, &MAGIC, VERSION);
+        file::write_preamble(&mut out, &MAGIC, if self.notes.is_empty() { 1 } else { 2 });
         file::write_record(&mut out, BODY, &[&body]);
+        if !self.notes.is_empty() {
+            body.clear();
+            super::put(&mut body, &self.notes);
+            file::write_record(&mut out, NOTES, &[&body]);
+            file::write_record(&mut out, END, &[]);
+        }
         out
     }
 
     /// Refuses whatever no room writes.
     pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, ReadError> {
         let version = file::read_preamble(bytes, &MAGIC).map_err(ReadError::File)?;
-        if version > VERSION {
+        if version > NEWEST_VERSION {
             return Err(ReadError::NewerVersion(version));
         }
-        let record = file::read_record(&bytes[file::PREAMBLE_LEN..]).map_err(ReadError::File)?;
-        let whole = record.kind == BODY && file::PREAMBLE_LEN + record.size() == bytes.len();
-        let saved = super::get::<Self>(record.payload).ok();
-        saved.filter(|saved| whole && saved.is_valid()).ok_or(ReadError::File(FileError::Corrupt))
+        Self::read_records(&bytes[file::PREAMBLE_LEN..], version).map_err(ReadError::File)
+    }
+
+    fn read_records(mut rest: &'a [u8], version: u16) -> Result<Self, FileError> {
+        let mut next = || file::read_record(rest).inspect(|record| rest = &rest[record.size()..]);
+        let body = next()?;
+        let mut saved: Self = super::get(body.payload).map_err(|_| FileError::Corrupt)?;
+        while version >= 2
+            && let record = next()?
+            && record.kind != END
+        {
+            if record.kind == NOTES {
+                saved.notes = super::get(record.payload).map_err(|_| FileError::Corrupt)?;
+            }
+        }
+        (body.kind == BODY && rest.is_empty() && saved.is_valid())
+            .then_some(saved)
+            .ok_or(FileError::Corrupt)
     }
 
     fn is_valid(&self) -> bool {
@@ -101,6 +139,7 @@ impl<'a> Checkpoint<'a> {
             && self.seats.len() == usize::from(self.setup.seats)
             && self.seats.iter().all(SavedSeat::is_valid)
             && self.commands.iter().all(|command| exists(&command.0))
+            && self.notes.iter().all(|note| self.started && note.0.0 < self.setup.seats)
             && self.snapshots.is_sorted_by_key(|snapshot| snapshot.tick)
             && self.snapshots.iter().all(|snapshot| (base..=self.tick).contains(&snapshot.tick))
     }

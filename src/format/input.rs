@@ -3,18 +3,31 @@
 use alloc::vec::Vec;
 
 use super::bytes::{Reader, put_bytes, put_varint};
+use super::protocol::{Dialect, Feature};
 use crate::ids::Tick;
 use crate::reason::Fault;
 
 /// Control messages start with a lower byte.
 const INPUT: u8 = 0x80;
+/// Starts an input that has a [`Progress`] in front.
+const PROGRESS: u8 = 0x08;
 const HEARS_DATAGRAMS: u8 = 0x40;
 const NUMBERED: u8 = 0x20;
 /// The rest of the first byte counts the checksums.
 pub(crate) const MAX_CHECKSUMS: usize = 0x1f;
 
+/// What an input's checksums don't show of the client's machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Progress {
+    /// The world's tick.
+    pub(crate) stepped: Tick,
+    /// For how many milliseconds, at most, stepping has held this acknowledgement back.
+    pub(crate) held_ms: u64,
+}
+
 #[derive(Debug)]
 pub(crate) struct Input<'a> {
+    pub(crate) progress: Option<Progress>,
     /// The client has every frame up to this.
     pub(crate) ack: Tick,
     pub(crate) hears_datagrams: bool,
@@ -29,18 +42,31 @@ pub(crate) struct Input<'a> {
 
 impl<'a> Input<'a> {
     #[inline]
-    pub(crate) fn starts(bytes: &[u8]) -> bool {
-        bytes.first().is_some_and(|byte| byte & INPUT != 0)
+    pub(crate) fn starts(bytes: &[u8], dialect: Dialect) -> bool {
+        let starts =
+            |&byte: &u8| byte & INPUT != 0 || (byte == PROGRESS && dialect.has(Feature::Progress));
+        bytes.first().is_some_and(starts)
     }
 
     #[inline]
     pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, Fault> {
         let mut reader = Reader(bytes);
-        let flags = reader.byte()?;
+        let (flags, prefix) = match reader.byte()? {
+            PROGRESS => {
+                let prefix = (reader.varint()?, reader.varint()?);
+                (reader.byte()?, Some(prefix))
+            }
+            flags => (flags, None),
+        };
+        if flags & INPUT == 0 {
+            return Err(Fault::Malformed);
+        }
         let ack = reader.tick()?;
         let count = u64::from(flags) & MAX_CHECKSUMS as u64;
         let lag = if count > 0 { reader.varint()? } else { 0 };
         Ok(Self {
+            progress: prefix
+                .map(|(behind, held_ms)| Progress { stepped: ack.saturating_sub(behind), held_ms }),
             ack,
             hears_datagrams: flags & HEARS_DATAGRAMS != 0,
             first_checked: ack.checked_sub(lag).ok_or(Fault::OutOfSequence)?,
@@ -75,7 +101,17 @@ pub(crate) struct InputWriter<'a> {
 
 impl<'a> InputWriter<'a> {
     #[inline]
-    pub(crate) fn new(out: &'a mut Vec<u8>, ack: Tick, hears_datagrams: bool) -> Self {
+    pub(crate) fn new(
+        out: &'a mut Vec<u8>,
+        ack: Tick,
+        hears_datagrams: bool,
+        progress: Option<Progress>,
+    ) -> Self {
+        if let Some(Progress { stepped, held_ms }) = progress {
+            out.push(PROGRESS);
+            put_varint(out, ack.saturating_sub(stepped));
+            put_varint(out, held_ms);
+        }
         let start = out.len();
         out.push(INPUT | if hears_datagrams { HEARS_DATAGRAMS } else { 0 });
         put_varint(out, ack);

@@ -7,6 +7,8 @@ pub(crate) mod file;
 pub(crate) mod frame;
 pub(crate) mod frames;
 pub(crate) mod input;
+pub(crate) mod messages;
+pub(crate) mod protocol;
 pub(crate) mod replay;
 pub(crate) mod v1;
 

@@ -70,7 +70,6 @@ impl Writer {
     }
 
     /// Starts a segment in format 2.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn with_late_keyframes(header: &Header) -> Self {
         Self { late_from: Some(header.tick), ..Self::start(header, FORMAT_2) }
     }
@@ -123,7 +122,6 @@ impl Writer {
     /// Writes the state after the frame of `tick`, which may be long past. It leaves out a keyframe
     /// that would break the format: any in format 1, and one whose tick is outside the segment or
     /// below that of the late keyframe before it.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn late_keyframe(&mut self, tick: Tick, checksum: u64, state: &[u8]) {
         if self.late_from.is_some_and(|from| (from..=self.tick).contains(&tick)) {
             self.late_from = Some(tick);

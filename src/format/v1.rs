@@ -13,11 +13,12 @@ use crate::{ids, reason, simulation};
 pub(crate) const MAX_SEATS: u16 = 1000;
 pub(crate) const MAX_TICK_RATE: u32 = 1000;
 
-/// Declares a frozen enum, and conversions to and from the live one with the same variants.
+/// Declares a frozen enum, and conversions to and from the live one. Live variants that it lacks
+/// follow `else`, each with its stand-in.
 macro_rules! frozen_enum {
     ($name:ident = $live:path {
         $($variant:ident $(($item:ident: $item_type:ty))? $({ $($field:ident: $type:ty),+ })?),+ $(,)?
-    }) => {
+    } $(else { $($newer:ident => $stand_in:expr),+ $(,)? })?) => {
         #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub(crate) enum $name {
             $($variant $(($item_type))? $({ $($field: $type),+ })?),+
@@ -30,6 +31,7 @@ macro_rules! frozen_enum {
                     $(Live::$variant $(($item))? $({ $($field),+ })? => {
                         Self::$variant $(($item.into()))? $({ $($field),+ })?
                     })+
+                    $($(Live::$newer => $stand_in,)+)?
                 }
             }
         }
@@ -68,6 +70,10 @@ frozen_enum!(Reason = reason::Reason {
     ConnectionLost,
     Unreachable,
     WorldFailed(words: String),
+} else {
+    // An old client takes a reason that it doesn't know for a fault, and dials again.
+    TooSlow => Reason::Kicked("the machine is too slow for the match".into()),
+    Abandoned => Reason::Ended,
 });
 
 frozen_enum!(
@@ -98,7 +104,13 @@ pub(crate) struct Setup {
     pub(crate) seed: u64,
     pub(crate) seats: u16,
     pub(crate) tick_rate: u32,
+    #[serde(serialize_with = "whole")]
     pub(crate) data: Vec<u8>,
+}
+
+/// The same bytes as a list of them gives, in one copy.
+fn whole<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(bytes)
 }
 
 impl Setup {

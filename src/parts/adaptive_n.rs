@@ -170,10 +170,21 @@ impl AdaptiveN {
         self.checks.clear();
     }
 
+    /// Goes straight to the delay that this round trip needs, from `tick` on.
+    pub(crate) fn jump(&mut self, rtt_micros: u64, tick: Tick) {
+        let delay = self.covering(rtt_micros).clamp(self.min, self.max);
+        self.pending = Some(DelayChange { delay, at: tick });
+    }
+
+    /// The delay that is announced, or else the one in force.
+    pub(crate) fn upcoming(&self) -> u32 {
+        self.pending.map_or(self.current, |change| change.delay)
+    }
+
     /// Makes one check. A change takes effect at `tick + 2 × delay`, and cancels any still pending.
     pub fn reconsider(&mut self, tick: Tick) -> Option<DelayChange> {
         let slowest = self.players.iter_mut().filter_map(Samples::check).reduce(Need::max)?;
-        let aim = self.pending.map_or(self.current, |change| change.delay);
+        let aim = self.upcoming();
         let delay = match self.policy {
             DelayPolicy::Steady => self.steady(slowest, aim),
             _ => slowest.least,

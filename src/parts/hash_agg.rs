@@ -83,6 +83,8 @@ pub enum Finding {
 pub struct HashAgg {
     seats: u16,
     keep: usize,
+    /// While late votes could still settle a slot, up to this many are kept.
+    keep_undecided: usize,
     timeout: Duration,
     slots: VecDeque<Slot>,
     /// Slots before this one are all closed.
@@ -97,6 +99,15 @@ pub struct HashAgg {
     unverified: u64,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Support {
+    /// A player has the same checksum, or the slot is gone.
+    Confirmed,
+    Unconfirmed,
+    /// No player has the same, and a majority of two or more agree on another.
+    Outvoted,
+}
+
 #[derive(Clone, Debug)]
 struct Slot {
     tick: Tick,
@@ -104,10 +115,12 @@ struct Slot {
     truth: Option<u64>,
     /// The truth was given, so it judges even those who were not expected.
     given: bool,
-    /// Reports that wait for a majority.
+    /// Reports that wait for a majority, or that differ from the truth that was given.
     votes: Vec<(Seat, u64)>,
     electorate: u16,
     missing: u16,
+    /// Some report is the same as the truth.
+    confirmed: bool,
     state: HashState,
     closed: bool,
 }
@@ -126,6 +139,7 @@ impl HashAgg {
         Self {
             seats,
             keep,
+            keep_undecided: 0,
             timeout,
             slots: VecDeque::new(),
             first_open: 0,
@@ -176,7 +190,9 @@ impl HashAgg {
         }
         let mut votes = Vec::new();
         while self.slots.len() >= self.keep
-            && self.slots.front().is_some_and(|slot| slot.closed)
+            && self.slots.front().is_some_and(|slot| {
+                slot.closed && !(slot.awaits_votes() && self.slots.len() < self.keep_undecided)
+            })
             && let Some(old) = self.slots.pop_front()
         {
             (0..words).for_each(|_| _ = self.awaited.pop_front());
@@ -201,6 +217,7 @@ impl HashAgg {
             votes,
             electorate,
             missing: electorate,
+            confirmed: false,
             state: HashState::Pending,
             closed: false,
         });
@@ -224,8 +241,11 @@ impl HashAgg {
             }
         }
         match slot.truth {
-            Some(truth) if truth == checksum => {}
+            Some(truth) if truth == checksum => slot.confirmed = true,
             Some(truth) if awaited || slot.given => {
+                if awaited {
+                    slot.votes.push((seat, checksum));
+                }
                 slot.blame(seat, truth, checksum, &mut self.findings);
             }
             None if awaited => slot.vote(seat, checksum, &mut self.findings),
@@ -287,10 +307,39 @@ impl HashAgg {
         self.find(tick).map_or(0, |index| usize::from(self.slots[index].electorate / 2) + 1)
     }
 
-    /// Whether reports for this tick are still awaited.
-    pub(crate) fn is_open(&self, tick: Tick) -> bool {
+    pub(crate) fn wait_for_late_votes(&mut self, slots: usize) {
+        self.keep_undecided = slots;
+    }
+
+    /// Whether the tick has no true checksum yet, and votes are still to come.
+    pub(crate) fn awaits_votes(&self, tick: Tick) -> bool {
+        self.find(tick).is_some_and(|index| self.slots[index].awaits_votes())
+    }
+
+    /// Whether the seat's report of this tick is still to come.
+    pub(crate) fn awaits(&self, seat: Seat, tick: Tick) -> bool {
+        let (word, mask) = bit(seat);
+        self.find(tick)
+            .is_some_and(|index| self.awaited[index * self.expected.len() + word] & mask != 0)
+    }
+
+    /// How the players stand to a truth that was given; `None` while that may yet change.
+    pub(crate) fn support(&self, tick: Tick) -> Option<Support> {
         let slot = self.find(tick).map(|index| &self.slots[index]);
-        slot.is_some_and(|slot| !slot.closed)
+        let Some(slot) = slot.filter(|slot| slot.given && !slot.confirmed) else {
+            return Some(Support::Confirmed);
+        };
+        let mut votes =
+            Vec::from_iter(slot.closed.then_some(&slot.votes)?.iter().map(|vote| vote.1));
+        votes.sort_unstable();
+        let most = votes.chunk_by(|a, b| a == b).map(<[u64]>::len).max().unwrap_or(0);
+        let is_outvoted = most >= 2 && 2 * most > slot.electorate.into();
+        Some(if is_outvoted { Support::Outvoted } else { Support::Unconfirmed })
+    }
+
+    /// Queues what the caller has found out by itself.
+    pub(crate) fn push_finding(&mut self, finding: Finding) {
+        self.findings.push_back(finding);
     }
 
     #[inline]
@@ -345,6 +394,11 @@ impl HashAgg {
 }
 
 impl Slot {
+    #[inline]
+    fn awaits_votes(&self) -> bool {
+        self.truth.is_none() && self.missing > 0
+    }
+
     /// Clears a seat's bit, and returns whether it was set.
     #[inline]
     fn stop_awaiting(&mut self, bits: &mut u64, mask: u64) -> bool {

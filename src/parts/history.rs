@@ -63,6 +63,11 @@ impl FrameHistory {
         self.pinned = tick;
     }
 
+    /// Also keeps the frames after `tick`, until the next [`Self::pin_after`].
+    pub(crate) fn extend_pin(&mut self, tick: Tick) {
+        self.pinned = Some(self.pinned.map_or(tick, |pinned| pinned.min(tick)));
+    }
+
     /// The frame of `tick`, if it is kept.
     #[must_use]
     #[inline]

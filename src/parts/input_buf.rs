@@ -151,6 +151,21 @@ impl InputBuf {
         self.sealed
     }
 
+    /// Seals the next tick with no commands in it.
+    pub(crate) fn skip(&mut self) {
+        self.sealed = self.sealed.saturating_add(1);
+    }
+
+    /// Aims an issuer's waiting commands at `tick` at the latest.
+    pub(crate) fn hasten(&mut self, issuer: Issuer, tick: Tick) {
+        if let Some(index) = self.index(issuer) {
+            let commands = &mut self.lines[index].commands;
+            for at in 0..commands.len() {
+                commands.tag_mut(at).into_iter().for_each(|target| *target = tick.min(*target));
+            }
+        }
+    }
+
     /// An issuer's waiting commands in order, each with its target.
     pub fn waiting(&self, issuer: Issuer) -> impl Iterator<Item = (Tick, &[u8])> {
         let line = self.index(issuer).map(|index| &self.lines[index]);

@@ -10,6 +10,7 @@ mod limbo;
 mod resync;
 
 pub use adaptive_n::{AdaptiveN, DelayChange, DelayPolicy};
+pub(crate) use hash_agg::Support;
 pub use hash_agg::{Finding, HashAgg, HashState};
 pub use history::FrameHistory;
 pub use input_buf::{Arrival, InputBuf, InputLimits};

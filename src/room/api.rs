@@ -1,5 +1,6 @@
 //! The host's calls.
 
+use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::vec::Vec;
 
@@ -7,8 +8,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::authority::Authority;
-use super::catchup::Catchup;
+use super::catchup::{Catchup, Fallback};
 use super::lifecycle::Epochs;
+use super::pacer::Pacer;
 use super::peer::Role;
 use super::peers::Departure;
 use super::referee::Referee;
@@ -16,10 +18,11 @@ use super::roster::Roster;
 use super::sequencer::Sequencer;
 use super::timers::Timer;
 use super::{
-    NoWorld, Phase, PlayerStats, RestoreError, Room, RoomConfig, RoomError, RoomStats, restore,
+    DesyncPolicy, NoWorld, Phase, PlayerStats, RestoreError, Room, RoomConfig, RoomError,
+    RoomStats, restore,
 };
-use crate::format::checkpoint::{Checkpoint, SavedSnapshot};
-use crate::format::control::Pace;
+use crate::format::checkpoint::{Checkpoint, SavedSnapshot, SeatNote};
+use crate::format::control::{MAX_SPEED, MIN_SPEED, Pace};
 use crate::ids::{ConnId, Seat, SeatState, Tick, Ticket};
 use crate::reason::{CommandError, Reason};
 use crate::runner::Runner;
@@ -73,7 +76,15 @@ impl<S: Simulation> Room<S> {
                 self.referee.has_diverged(seat),
             )
         };
+        // Under that policy, having diverged says enough.
+        let is_condemned = |&seat: &Seat| {
+            config.desync_policy != DesyncPolicy::Remove && self.catchup.is_condemned(seat)
+        };
+        let condemned =
+            self.roster.seats().filter(is_condemned).map(|seat| (seat, SeatNote::Condemned));
+        let replaced = self.roster.seats().filter_map(|seat| Some((seat, self.roster.note(seat)?)));
         let checkpoint = Checkpoint {
+            notes: replaced.chain(condemned).collect(),
             timeline: self.epochs.timeline(),
             forks: self.epochs.forks().to_vec(),
             build_id: config.build_id.clone(),
@@ -81,7 +92,7 @@ impl<S: Simulation> Room<S> {
             command_depth: config.limits.command_depth,
             started: self.lifecycle.has_started(),
             tick: self.tick(),
-            pace: self.sequencer.pace(),
+            pace: Pace { speed: self.speed(), paused: self.is_paused() },
             seats: self.roster.seats().map(save_seat).collect(),
             delays: self.players().map(|(_, player)| player.delay).collect(),
             barred: self
@@ -99,6 +110,18 @@ impl<S: Simulation> Room<S> {
                 .collect(),
         };
         Ok(checkpoint.write())
+    }
+
+    /// Whether a [`checkpoint`](Self::checkpoint) written now would let the match go on after a crash.
+    ///
+    /// It is false in a relay room that has no player's world on hand: see
+    /// [`relay_keyframes`](crate::RoomConfigBuilder::relay_keyframes). A planned
+    /// [`hand_over`](Self::hand_over) needs none.
+    #[must_use]
+    pub fn is_recoverable(&self) -> bool {
+        let history = self.sequencer.history();
+        self.authority.runner().is_some()
+            || self.catchup.snapshots().any(|it| history.continues(it.tick))
     }
 
     /// Writes a [`checkpoint`](Self::checkpoint) and stops, so that no command is lost or doubled.
@@ -145,12 +168,24 @@ impl<S: Simulation> Room<S> {
             epochs: Epochs::restore(&saved, epoch).ok_or(RestoreError::EpochReused(epoch))?,
             roster: Roster::restore(&config, &saved),
             referee: Referee::restore(&config, saved.seats.iter().map(|seat| seat.diverged)),
-            catchup: Catchup::restore(&config, &saved.snapshots),
-            pace_changed: saved.pace != Pace::NORMAL,
+            catchup: Box::new(Catchup::restore(&config, &saved.snapshots)),
+            pacer: Box::new(Pacer::new(&config, saved.pace.speed)),
             ..Self::assemble(config, world)
         };
+        room.timers.fire(Timer::Hold);
         if saved.started {
             room.run();
+            if room.config.spectators > 0 {
+                room.lifecycle.expect_spectators_until(room.clock.awake() + room.config.limbo);
+            }
+        }
+        // The last room may have put off a removal for a diagnosis.
+        let removes = room.config.desync_policy == DesyncPolicy::Remove;
+        let diverged =
+            room.roster.seats().filter(|seat| removes && saved.seats[seat.index()].diverged);
+        let condemned = saved.notes.iter().filter(|note| note.1 == SeatNote::Condemned);
+        for seat in diverged.chain(condemned.map(|note| note.0)) {
+            room.depart(Departure::Unseat(seat, Reason::Desynced));
         }
         Ok(room)
     }
@@ -276,12 +311,15 @@ impl<S: Simulation> Room<S> {
     /// When there is no such seat, or this is a relay room with no other healthy player.
     pub fn repair(&mut self, seat: Seat) -> Result<(), RoomError> {
         if let Some(id) = self.peers.in_seat(self.known(seat)?) {
-            let (catchup, mut cx) = self.catchup();
-            if cx.authority.donors().is_some() && cx.able_donors().all(|donor| donor == seat) {
-                return Err(RoomError::NoDonor);
-            }
-            catchup.request(id, &mut cx);
-            self.carry_out_departures();
+            return self.with_catchup(|catchup, cx| {
+                if cx.authority.donors().is_some()
+                    && cx.able_donors().all(|(donor, _)| donor == seat)
+                {
+                    return Err(RoomError::NoDonor);
+                }
+                catchup.request(id, Fallback::None, cx);
+                Ok(())
+            });
         }
         Ok(())
     }
@@ -294,7 +332,7 @@ impl<S: Simulation> Room<S> {
     /// world, and no [`Event::Decided`](crate::Event::Decided) has come since. [`RoomError::Ended`] once the room has
     /// finished.
     pub fn pick(&mut self, winner: Seat) -> Result<(), RoomError> {
-        if self.phase() == Phase::Finished {
+        if self.lifecycle.players_released() {
             return Err(RoomError::Ended);
         }
         let (tick, now) = (self.tick(), self.clock.awake());
@@ -302,7 +340,8 @@ impl<S: Simulation> Room<S> {
         for loser in losers.ok_or(RoomError::NoTie(winner))? {
             self.on_diverged(loser);
         }
-        self.timers.fire(Timer::Upkeep);
+        self.catchup.revisit(&mut self.timers);
+        self.timers.fire(Timer::Phase);
         Ok(())
     }
 
@@ -310,13 +349,13 @@ impl<S: Simulation> Room<S> {
     /// held seat expires, so a host can pause to wait for a player.
     pub fn pause(&mut self) {
         if !self.lifecycle.is_ending() {
-            self.set_pace(Pace { paused: true, ..self.sequencer.pace() });
+            self.set_pace(true);
         }
     }
 
     /// Carries on after [`Self::pause`], with no burst of ticks.
     pub fn resume(&mut self) {
-        self.set_pace(Pace { paused: false, ..self.sequencer.pace() });
+        self.set_pace(false);
     }
 
     /// Seals ticks at this percentage of the tick rate from now on.
@@ -324,11 +363,11 @@ impl<S: Simulation> Room<S> {
     /// # Errors
     /// When that is outside 10 to 1,600.
     pub fn set_speed(&mut self, percent: u32) -> Result<(), RoomError> {
-        let pace = Pace { speed: percent, ..self.sequencer.pace() };
-        if !pace.is_valid() {
+        if !(MIN_SPEED..=MAX_SPEED).contains(&percent) {
             return Err(RoomError::Speed(percent));
         }
-        self.set_pace(pace);
+        self.pacer.set_host_speed(percent);
+        self.set_pace(self.is_paused());
         Ok(())
     }
 }
@@ -371,10 +410,17 @@ impl<S: Simulation> Room<S> {
         self.sequencer.pace().paused
     }
 
-    /// The game speed, in percent of the tick rate.
+    /// The game speed that the host has set, in percent of the tick rate.
     #[must_use]
     pub fn speed(&self) -> u32 {
-        self.sequencer.pace().speed
+        self.pacer.host_speed()
+    }
+
+    /// The pace that the [`LagPolicy`](crate::LagPolicy) holds the match to, in percent of
+    /// [`Self::speed`].
+    #[must_use]
+    pub fn throttle(&self) -> u32 {
+        self.pacer.throttle()
     }
 
     /// The settings.
@@ -405,8 +451,9 @@ impl<S: Simulation> Room<S> {
     #[must_use]
     pub fn player(&self, seat: Seat) -> Option<PlayerStats> {
         let state = self.roster.state(self.known(seat).ok()?);
-        let mut stats = PlayerStats { state, ..PlayerStats::default() };
-        self.peers.fill_player_stats(seat, &mut stats);
+        let mut stats =
+            PlayerStats { state, lagging: self.pacer.is_lagging(seat), ..PlayerStats::default() };
+        self.peers.fill_player_stats(seat, self.tick(), &mut stats);
         self.sequencer.fill_player_stats(seat, &mut stats);
         self.referee.fill_player_stats(seat, &mut stats);
         Some(stats)

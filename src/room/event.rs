@@ -126,6 +126,25 @@ pub enum Event {
         /// The player's.
         actual: u64,
     },
+    /// A spectator's world diverged. It is told, and repaired unless the policy is
+    /// [`Report`](crate::DesyncPolicy::Report).
+    SpectatorDesync {
+        /// The spectator's connection.
+        conn: ConnId,
+        /// The first tick that is known to be wrong.
+        tick: Tick,
+        /// The true checksum.
+        expected: u64,
+        /// The spectator's.
+        actual: u64,
+    },
+    /// No player has the room's checksum, and a majority of them agree on another: either the room's
+    /// own world is wrong, or they all run a changed game. The room's world still rules, and the
+    /// players are repaired to it, but nobody is removed for a desync while this goes on.
+    StandsAlone {
+        /// The first such tick.
+        tick: Tick,
+    },
     /// A diverged world beside the right one, for [`diff::states`](crate::diff::states).
     Diagnosis {
         /// Whose.
@@ -160,7 +179,37 @@ pub enum Event {
         /// The first tick that has a majority again.
         tick: Tick,
     },
-    /// A player's checksums stopped coming in time. It comes again only after they have resumed.
+    /// A player's world is two seconds behind the match, by its machine or its link.
+    Lagging {
+        /// Whose.
+        seat: Seat,
+        /// How far behind.
+        ticks: u64,
+    },
+    /// A player who was lagging has been within a second of the match for ten.
+    KeepingUp {
+        /// The seat.
+        seat: Seat,
+    },
+    /// A player's machine is too far behind to catch up soon, and is being sent a snapshot.
+    FellBehind {
+        /// Whose.
+        seat: Seat,
+        /// How far behind.
+        ticks: u64,
+    },
+    /// The [`LagPolicy`](crate::LagPolicy) has changed the pace.
+    Throttled {
+        /// The new pace, in percent of the host's speed: 100 when the match is slowed no more.
+        percent: u32,
+    },
+    /// A tick takes the room's own machine longer than there is between two, so the match runs
+    /// slower.
+    Overloaded,
+    /// The room has kept time again for 20 seconds.
+    OverloadEnded,
+    /// A player's checksums stopped coming in time. It comes again only after they have resumed, and
+    /// at most once a minute.
     ChecksumTimeout {
         /// Whose.
         seat: Seat,
@@ -182,10 +231,21 @@ pub enum Event {
     },
     /// The room's own world could not be saved or checksummed.
     WorldFailed(StateError),
-    /// The room's own world saves to more bytes than a snapshot may have.
+    /// The room's own world saves to more bytes than a snapshot may have. It comes when the world
+    /// passes the limit, and whenever a snapshot is then needed.
     SnapshotTooLarge {
         /// Its size.
         size: usize,
+        /// The limit.
+        limit: usize,
+    },
+    /// A player of a relay room says that the world has passed the size that a snapshot may have.
+    /// From then on, whoever needs one loses its seat.
+    WorldTooLarge {
+        /// Who says so.
+        seat: Seat,
+        /// The size that it gives.
+        size: u64,
         /// The limit.
         limit: usize,
     },
@@ -199,8 +259,8 @@ pub enum Event {
     Ended {
         /// The last tick.
         tick: Tick,
-        /// [`Reason::Ended`] at the host's word, [`Reason::HandedOver`], or why the last player
-        /// lost its seat.
+        /// [`Reason::Ended`] at the host's word, [`Reason::HandedOver`], [`Reason::Abandoned`], or
+        /// why the last player lost its seat.
         reason: Reason,
     },
 }
@@ -230,6 +290,24 @@ impl fmt::Display for Event {
             }
             Self::Desync { seat, tick, expected, actual } => {
                 write!(f, "{seat} diverged at tick {tick}: {actual:016x}, not {expected:016x}")
+            }
+            Self::SpectatorDesync { conn, tick, expected, actual } => write!(
+                f,
+                "spectator {conn} diverged at tick {tick}: {actual:016x}, not {expected:016x}"
+            ),
+            Self::StandsAlone { tick } => {
+                write!(f, "no player has the room's world at tick {tick}")
+            }
+            Self::Lagging { seat, ticks } => write!(f, "{seat} is lagging, by {ticks} ticks"),
+            Self::KeepingUp { seat } => write!(f, "{seat} is keeping up again"),
+            Self::FellBehind { seat, ticks } => {
+                write!(f, "{seat} fell {ticks} ticks behind, and gets a snapshot")
+            }
+            Self::Throttled { percent } => write!(f, "the pace is now {percent}% of the speed"),
+            Self::Overloaded => f.write_str("the room can't keep time, so the match runs slower"),
+            Self::OverloadEnded => f.write_str("the room keeps time again"),
+            Self::WorldTooLarge { seat, size, limit } => {
+                write!(f, "{seat}'s world saves to {size} bytes, over the limit of {limit}")
             }
             Self::Diagnosis { seat, tick, .. } => {
                 write!(f, "{seat}'s state and the right one are in hand, at tick {tick}")

@@ -1,16 +1,23 @@
 //! Takes in one message, and lets peers in and out. Whatever depends on the time waits for the next
 //! poll.
 
-use super::peer::{Peer, Role};
+use alloc::vec::Vec;
+
+use super::catchup::Fallback;
+use super::peer::Role;
 use super::peers::{Departure, PeerId};
+use super::sequencer::Refusal;
 use super::timers::Timer;
 use super::{DesyncPolicy, Event, Phase, Room, RoomError};
-use crate::format::control::{Held, Hello, PROTOCOL, ToClient, ToRoom, Welcome, hello_protocol};
+use crate::format::control::Held;
 use crate::format::input::Input;
+use crate::format::messages::{Hello, ToClient, ToRoom, Welcome, hello_protocol};
+use crate::format::protocol::{Feature, NEWEST_PROTOCOL};
+use crate::format::v1;
 use crate::ids::{ConnId, Seat, SeatState, Tick, Ticket};
 use crate::io::{Kind, Lane, Message};
 use crate::parts::Resync;
-use crate::reason::{CommandError, Fault, Reason};
+use crate::reason::{Fault, Reason};
 use crate::simulation::Simulation;
 
 impl<S: Simulation> Room<S> {
@@ -26,8 +33,10 @@ impl<S: Simulation> Room<S> {
         self.outbox.recycle();
         match (message.kind, self.peers.find(message.conn)) {
             (Kind::Received(lane, bytes), Some(id)) => self.on_bytes(id, lane, bytes),
-            (Kind::DatagramSize(size), Some(id)) => self.peers[id].set_datagram_size(size),
-            (Kind::Rtt(rtt), Some(id)) => self.peers[id].set_rtt(rtt),
+            (Kind::DatagramSize(size), Some(id)) => {
+                self.peers[id].connection_mut().set_datagram_size(size)
+            }
+            (Kind::Rtt(rtt), Some(id)) => self.peers[id].connection_mut().set_rtt(rtt),
             (Kind::Connected, Some(_)) => return Err(RoomError::ConnectionInUse(message.conn)),
             (Kind::Connected, None) => self.on_connected(message.conn)?,
             (Kind::Disconnected, id) => {
@@ -43,8 +52,8 @@ impl<S: Simulation> Room<S> {
     fn on_connected(&mut self, conn: ConnId) -> Result<(), RoomError> {
         self.check_backlog()?;
         let id = self.peers.insert(conn);
-        if let Some(reason) = self.lifecycle.farewell() {
-            self.depart(Departure::Drop(id, reason));
+        if self.phase() == Phase::Finished {
+            self.depart(Departure::Drop(id, self.lifecycle.farewell()));
         } else if let Some(oldest) = self.peers.stranger_over(self.config.strangers) {
             self.depart(Departure::Drop(oldest, Reason::Crowded));
         }
@@ -62,7 +71,8 @@ impl<S: Simulation> Room<S> {
     #[inline]
     fn on_bytes(&mut self, id: PeerId, lane: Lane, bytes: &[u8]) {
         self.peers.note_received(id, bytes.len());
-        let result = match Input::starts(bytes) {
+        let result = match Input::starts(bytes, self.peers[id].connection().dialect()) {
+            _ if self.peers[id].is_parting() => Ok(()),
             true => self.on_input(id, lane, bytes),
             false => self.on_control(id, lane, bytes),
         };
@@ -79,27 +89,31 @@ impl<S: Simulation> Room<S> {
             return Err(Fault::OutOfSequence);
         }
         let peer = &mut self.peers[id];
-        peer.note_input(lane, &input);
-        let seat = match peer.role() {
-            Some(Role::Player(seat)) => seat,
-            Some(Role::Spectator(_)) if input.checksums.is_empty() && !input.has_commands() => {
-                return Ok(());
-            }
-            _ => return Err(Fault::Unexpected),
-        };
-        if peer.is_playing() {
-            let mut tick = input.first_checked;
-            for &checksum in input.checksums {
-                if tick > input.ack {
-                    return Err(Fault::OutOfSequence);
+        match peer.role() {
+            Some(Role::Player(seat)) => {
+                peer.on_input(lane, &input, &self.limits, |tick, sum| {
+                    self.referee.report(seat, tick, sum)
+                })?;
+                if self.lifecycle.is_ending() {
+                    Ok(())
+                } else {
+                    self.take_commands(seat, &mut input)
                 }
-                if peer.accept_checksum(tick) {
-                    self.referee.report(seat, tick, u64::from_le_bytes(checksum));
-                }
-                tick = self.limits.next_checked(tick);
             }
+            Some(Role::Spectator(_))
+                if !input.has_commands()
+                    && (input.checksums.is_empty() || peer.reports_checksums()) =>
+            {
+                let conn = peer.conn();
+                let last =
+                    (self.lifecycle.phase() == Phase::Closing).then(|| self.sequencer.tick());
+                let report = |tick, sum| {
+                    self.referee.report_for_spectator(conn, tick, sum, Some(tick) == last)
+                };
+                peer.on_input(lane, &input, &self.limits, report)
+            }
+            _ => Err(Fault::Unexpected),
         }
-        if self.lifecycle.is_ending() { Ok(()) } else { self.take_commands(seat, &mut input) }
     }
 
     /// Takes each numbered command once.
@@ -114,54 +128,96 @@ impl<S: Simulation> Room<S> {
                 repeats -= 1;
                 continue;
             }
-            match self.sequencer.push(seat, target, bytes) {
-                Ok(()) => {}
-                Err(CommandError::QueueFull) => return Err(Fault::Flood),
-                Err(error) => self.refuse_command(seat, error)?,
+            // An honest client waits until it has seen them run.
+            if self.roster.awaits_predecessor(seat) {
+                return Err(Fault::OutOfSequence);
+            }
+            if let Some(refusal) = self.sequencer.push(seat, input.ack, target, bytes)? {
+                self.refuse_command(refusal)?;
             }
         }
         Ok(())
     }
 
     #[cold]
-    pub(super) fn refuse_command(&mut self, seat: Seat, error: CommandError) -> Result<(), Fault> {
+    pub(super) fn refuse_command(&mut self, refusal: Refusal) -> Result<(), Fault> {
+        let Refusal { seat, error, .. } = refusal;
         self.outbox.event(Event::CommandRefused { seat, error });
-        let id = self.peers.in_seat(seat);
-        id.map_or(Ok(()), |id| self.peers[id].refuse_command(&mut self.outbox, error))
+        self.peers.in_seat(seat).map_or(Ok(()), |id| {
+            let connection = self.peers[id].connection_mut();
+            connection.tell_refusal(&mut self.outbox, refusal, self.sequencer.tick());
+            connection.count_refusal()
+        })
     }
 
     #[cold]
     fn on_control(&mut self, id: PeerId, lane: Lane, bytes: &[u8]) -> Result<(), Fault> {
-        let is_stranger = self.peers[id].role().is_none();
+        let peer = &mut self.peers[id];
+        let is_stranger = peer.role().is_none();
         if lane == Lane::Datagram {
             return Err(Fault::Unexpected);
         }
-        if is_stranger && let Some(client) = hello_protocol(bytes).filter(|&v| v != PROTOCOL) {
-            self.peers
-                .queue(Departure::Drop(id, Reason::ProtocolMismatch { room: PROTOCOL, client }));
+        let spoken = self.config.min_protocol..=NEWEST_PROTOCOL;
+        if let Some(client) = hello_protocol(bytes).filter(|it| is_stranger && !spoken.contains(it))
+        {
+            self.peers.queue(Departure::Drop(
+                id,
+                Reason::ProtocolMismatch { room: NEWEST_PROTOCOL, client },
+            ));
             return Ok(());
         }
-        self.timers.fire(Timer::Upkeep);
-        let (catchup, mut cx) = self.catchup();
-        let peer = &mut cx.peers[id];
-        match ToRoom::read(bytes)? {
+        let Some(message) = ToRoom::read(bytes, peer.connection().dialect())? else {
+            return Ok(());
+        };
+        let limit = self.limits.snapshot_bytes;
+        match message {
             ToRoom::Hello(hello) if is_stranger => self.on_hello(id, hello),
             ToRoom::Hello(_) => return Err(Fault::Unexpected),
             _ if is_stranger => return Err(Fault::Unexpected),
             ToRoom::Leave => self.on_leave(id),
-            ToRoom::Received { id, bytes } => peer.on_received(id, bytes)?,
-            ToRoom::Loaded { id: snapshot } => catchup.on_loaded(id, snapshot, &mut cx),
-            ToRoom::Rejected { id: snapshot } => catchup.on_rejected(id, snapshot, &mut cx),
-            ToRoom::Upload { id, len } => {
-                peer.on_upload(id, len, cx.config.limits.snapshot_bytes)?
+            ToRoom::Received { id: snapshot, bytes } => {
+                peer.on_received(snapshot, bytes)?;
+                if peer.is_downloading(snapshot) {
+                    self.peers.schedule(id);
+                }
             }
-            ToRoom::Chunk { id, bytes } => peer.on_chunk(id, bytes, cx.outbox)?,
-            ToRoom::UploadFailed { id } => peer.on_upload_failed(id),
+            ToRoom::Loaded { id: snapshot } => {
+                self.with_catchup(|it, cx| it.on_loaded(id, snapshot, cx))
+            }
+            ToRoom::Rejected { id: snapshot } => {
+                self.with_catchup(|it, cx| it.on_rejected(id, snapshot, cx))
+            }
+            ToRoom::Upload { id, len } => {
+                peer.answered_upload(id).map_or(Ok(()), |upload| upload.begin(len, limit))?;
+                self.timers.fire(Timer::Catchup);
+            }
+            ToRoom::Chunk { id, bytes } => {
+                if let Some(upload) = peer.answered_upload(id) {
+                    let bytes = upload.push(bytes)?;
+                    if upload.is_done() {
+                        self.timers.fire(Timer::Catchup);
+                    }
+                    peer.tell(&mut self.outbox, &ToClient::Received { id, bytes });
+                }
+            }
+            ToRoom::UploadFailed { id } => {
+                peer.on_upload_failed(id);
+                self.timers.fire(Timer::Catchup);
+            }
+            ToRoom::WorldTooLarge { size } => {
+                if let (Some(seat), Some(donors)) = (peer.seat(), self.authority.donors_mut())
+                    && size > limit.into()
+                    && donors.note_too_large(self.clock.awake())
+                {
+                    self.outbox.event(Event::WorldTooLarge { seat, size, limit: limit as usize });
+                }
+            }
         }
         Ok(())
     }
 
     fn on_hello(&mut self, id: PeerId, hello: Hello) {
+        self.peers[id].connection_mut().set_dialect(hello.dialect);
         let role = if hello.build_id != self.config.build_id {
             Err(Reason::BuildMismatch {
                 room: self.config.build_id.clone(),
@@ -179,12 +235,15 @@ impl<S: Simulation> Room<S> {
     }
 
     fn place_player(&mut self, id: PeerId, ticket: Ticket) -> Result<Role, Reason> {
+        if self.lifecycle.players_released() {
+            return Err(Reason::Ended);
+        }
         self.take_over(id, self.roster.find(ticket).and_then(|seat| self.peers.in_seat(seat)))?;
         // Found afresh: closing a connection that is under diagnosis can cost the seat.
         if let Some(seat) = self.roster.find(ticket) {
             return Ok(Role::Player(seat));
         }
-        self.check_newcomer(ticket, self.config.open_to_play)?;
+        self.check_newcomer(ticket, self.config.open_to_play, false)?;
         let started = self.lifecycle.has_started();
         if started && !self.config.late_join {
             return Err(Reason::AlreadyStarted);
@@ -195,7 +254,9 @@ impl<S: Simulation> Room<S> {
     }
 
     fn place_spectator(&mut self, id: PeerId, ticket: Ticket) -> Result<Role, Reason> {
-        self.check_newcomer(ticket, self.config.open_to_watch || self.roster.may_watch(ticket))?;
+        // For a delayed spectator, a match that is ending has much still to come.
+        let allowed = self.config.open_to_watch || self.roster.may_watch(ticket);
+        self.check_newcomer(ticket, allowed, self.config.spectator_delay > 0)?;
         self.take_over(id, self.peers.watching(ticket))?;
         let has_place = self.peers.spectators() < self.config.spectators;
         has_place.then_some(Role::Spectator(ticket)).ok_or(Reason::Full)
@@ -211,82 +272,117 @@ impl<S: Simulation> Room<S> {
         Ok(())
     }
 
-    fn check_newcomer(&self, ticket: Ticket, allowed: bool) -> Result<(), Reason> {
+    fn check_newcomer(
+        &self,
+        ticket: Ticket,
+        allowed: bool,
+        even_at_the_end: bool,
+    ) -> Result<(), Reason> {
         match self.roster.why_barred(ticket) {
             Some(reason) => Err(reason.clone()),
             None if !allowed => Err(Reason::UnknownTicket),
-            None if self.lifecycle.is_ending() => Err(Reason::Ended),
+            None if self.lifecycle.is_ending() && !even_at_the_end => Err(Reason::Ended),
             None => Ok(()),
         }
     }
 
     /// Gives a seat to a new player, of whom no part knows anything yet.
     pub(super) fn reserve(&mut self, seat: Seat, ticket: Ticket, invited: bool) {
-        self.roster.reserve(seat, ticket, invited);
+        let had_player = self.roster.state(seat) == SeatState::Left && self.lifecycle.has_started();
+        self.roster.reserve(seat, ticket, invited, self.sequencer.waiting_count(seat) > 0);
         self.peers.reset_seat(seat);
         self.sequencer.reset_seat(seat);
-        self.referee.reset_seat(seat);
+        self.referee.reset_seat(seat, had_player.then(|| self.sequencer.tick()));
         self.catchup.reset_seat(seat);
+        self.pacer.reset_seat(seat);
     }
 
     fn welcome(&mut self, id: PeerId, role: Role, world: Held) {
-        let (seat, conn) = (role.seat(), self.peers[id].conn());
-        let resume = self.resume_point(seat, world);
+        let (seat, tick, dialect) =
+            (role.seat(), self.tick(), self.peers[id].connection().dialect());
+        let is_fresh = world == Held::Fresh;
+        let executed = if is_fresh { Some(0) } else { self.epochs.executed(world) };
+        let executed =
+            executed.filter(|_| !seat.is_some_and(|seat| self.referee.has_diverged(seat)));
+        let resume = executed.filter(|&executed| self.takes_frames(seat, executed, is_fresh));
+        let (config, setup) = (&self.config, &self.config.setup);
         let welcome = Welcome {
             timeline: self.epochs.timeline(),
             seat,
-            setup: self.config.setup.clone().into(),
+            setup: v1::Setup {
+                seed: setup.seed,
+                seats: setup.seats,
+                tick_rate: setup.tick_rate,
+                data: Vec::new(),
+            },
             limits: self.limits,
             pace: self.sequencer.pace(),
-            standing: self.sequencer.standing(seat),
+            standing: self.sequencer.standing(seat, dialect),
             snapshot: resume.is_none(),
+            dialect,
+            size_check_interval: self
+                .authority
+                .donors()
+                .map(|_| config.ticks(config.keyframe_interval)),
         };
         self.peers.admit(id, role);
-        self.peers[id].become_welcomed(role, welcome, resume, &self.sequencer, &mut self.outbox);
-        if self.phase() == Phase::Closing {
-            self.peers[id].announce_end(&mut self.outbox, self.sequencer.tick());
+        let peer = &mut self.peers[id];
+        peer.become_welcomed(role, welcome, is_fresh, config.clone(), &mut self.outbox);
+        if let Some(tick) = resume {
+            peer.become_resuming(tick, &self.sequencer);
+            self.sequencer.also_keep_frames_after(tick);
         }
+        if self.lifecycle.phase() == Phase::Closing && self.sequencer.horizon(seat) == tick {
+            peer.announce_end(&mut self.outbox, tick);
+        }
+        if let Some(seat) = seat.filter(|_| dialect.has(Feature::NumberedRefusals)) {
+            self.sequencer
+                .gaps(seat)
+                .for_each(|gap| peer.connection_mut().tell_refusal(&mut self.outbox, gap, tick));
+        }
+        let conn = peer.conn();
         match seat {
             Some(seat) => {
                 self.take_seat(seat, conn, resume.map_or(Resync::Snapshot, |_| Resync::Frames))
             }
             None => self.outbox.event(Event::SpectatorJoined { conn }),
         }
-        if resume.is_some() {
-            self.send_frames(id);
-        } else {
-            let (catchup, mut cx) = self.catchup();
-            catchup.request(id, &mut cx);
+        match resume {
+            Some(_) => self.peers.schedule(id),
+            None => {
+                // A fresh client of protocol 1 forgets, when it dials again, that its world is unused.
+                let executed = executed.filter(|_| !is_fresh || dialect.has_fields());
+                let fallback = executed.map_or(Fallback::None, Fallback::Frames);
+                self.with_catchup(|catchup, cx| catchup.request(id, fallback, cx));
+            }
         }
     }
 
-    /// The tick from which frames bring this world up to date; `None` if it needs a snapshot.
-    fn resume_point(&mut self, seat: Option<Seat>, world: Held) -> Option<Tick> {
-        // With nobody to give a snapshot, any number of frames is better than no way back.
-        let last_resort = self.catchup().1.lacks_donors();
-        let goal = self.sequencer.horizon(seat);
-        let executed = match world {
-            _ if seat.is_some_and(|seat| self.referee.has_diverged(seat)) => None,
-            Held::Fresh => (goal == 0 || last_resort).then_some(0),
-            _ => self.epochs.executed(world),
+    /// Whether a world at tick `executed` is brought up to date by frames, and not by a snapshot.
+    fn takes_frames(&mut self, seat: Option<Seat>, executed: Tick, is_fresh: bool) -> bool {
+        let max_behind = match self.with_catchup(|_, cx| cx.lacks_donors()) {
+            // With nobody to give a snapshot, any number of frames is better than no way back.
+            true => Tick::MAX,
+            false if is_fresh => 0,
+            false => self.config.resync_frames.into(),
         };
-        let max_behind = if last_resort { Tick::MAX } else { self.config.resync_frames.into() };
-        let by = Resync::decide(executed, goal, max_behind, self.sequencer.history());
-        executed.filter(|_| by == Resync::Frames)
+        let (goal, history) = (self.sequencer.horizon(seat), self.sequencer.history());
+        Resync::decide(Some(executed), goal, max_behind, history) == Resync::Frames
     }
 
     fn take_seat(&mut self, seat: Seat, conn: ConnId, by: Resync) {
         match by {
-            Resync::Frames => self.referee.expect(seat),
+            Resync::Frames => self.referee.expect(seat, self.sequencer.tick()),
             Resync::Snapshot => self.referee.pardon_up_to(seat, self.sequencer.tick()),
         }
-        if !self.roster.occupy(seat) {
-            return self.outbox.event(Event::Joined { seat, conn });
-        }
-        if by == Resync::Frames {
-            self.catchup.note_frame_resync();
-        }
-        self.outbox.event(Event::Reconnecting { seat, conn, by });
+        let returns = self.roster.occupy(seat);
+        self.catchup.note_return(seat, returns && by == Resync::Frames);
+        self.outbox.event(if returns {
+            Event::Reconnecting { seat, conn, by }
+        } else {
+            Event::Joined { seat, conn }
+        });
+        self.timers.fire(Timer::Phase);
     }
 
     fn on_leave(&mut self, id: PeerId) {
@@ -308,27 +404,36 @@ impl<S: Simulation> Room<S> {
     pub(super) fn carry_out_departures(&mut self) {
         while let Some(departure) = self.peers.pop_departure() {
             match departure {
-                Departure::Drop(id, reason) => self.drop_peer(id, reason),
+                Departure::Drop(id, reason) => self.drop_peer(id, reason, false),
+                Departure::Recall(id) => self.drop_peer(id, Reason::TransferStalled, true),
                 Departure::Unseat(seat, reason) => self.unseat(seat, reason),
             }
         }
     }
 
     #[cold]
-    fn drop_peer(&mut self, id: PeerId, reason: Reason) {
+    fn drop_peer(&mut self, id: PeerId, reason: Reason, is_recalled: bool) {
         let is_lost = reason == Reason::ConnectionLost;
-        let Some(peer) = self.close_peer(id, (!is_lost).then(|| reason.clone())) else {
+        let peer = self.peers.remove(id, (!is_lost).then(|| reason.clone()), &mut self.outbox);
+        let Some(peer) = peer.filter(|peer| !peer.is_parting()) else {
             return;
         };
         let conn = peer.conn();
+        self.stop_counting_on(id, peer.role(), conn);
         match peer.role() {
             None if is_lost => {}
             None => self.outbox.event(Event::Refused { conn, reason }),
-            Some(Role::Spectator(_)) => self.outbox.event(Event::SpectatorLeft { conn, reason }),
+            Some(Role::Spectator(_)) => {
+                if reason.is_passing() {
+                    self.lifecycle.expect_spectators_until(self.clock.awake() + self.config.limbo);
+                }
+                self.outbox.event(Event::SpectatorLeft { conn, reason });
+            }
             Some(Role::Player(seat)) => {
-                self.roster.hold(seat);
+                self.roster.hold(seat, is_recalled);
+                self.timers.fire(Timer::Hold);
                 self.outbox.event(Event::Disconnected { seat, conn, reason });
-                if self.catchup.abandon_diagnosis(seat, &mut self.outbox)
+                if self.catchup.note_drop(seat, peer.world_tick(), &mut self.outbox)
                     == Some(DesyncPolicy::Remove)
                 {
                     self.peers.queue(Departure::Unseat(seat, Reason::Desynced));
@@ -342,18 +447,23 @@ impl<S: Simulation> Room<S> {
         if self.roster.state(seat) == SeatState::Left {
             return;
         }
-        if let Some(id) = self.peers.in_seat(seat) {
-            self.close_peer(id, Some(reason.clone()));
+        if let Some(id) = self.peers.in_seat(seat)
+            && let Some(peer) = self.peers.remove(id, Some(reason.clone()), &mut self.outbox)
+        {
+            self.stop_counting_on(id, peer.role(), peer.conn());
         }
         let started = self.lifecycle.has_started();
         // Someone who is thrown out gives no more orders. Anyone else's accepted ones still run.
-        if !started || matches!(reason, Reason::Kicked(_)) {
+        if (!started || matches!(reason, Reason::Kicked(_)))
+            && !self.roster.awaits_predecessor(seat)
+        {
             self.sequencer.discard_commands(seat);
         }
         self.catchup.reset_seat(seat);
-        self.roster.vacate(seat, reason.clone(), started);
+        self.catchup.revisit(&mut self.timers);
+        self.roster.vacate(seat, reason.clone(), started, self.sequencer.waiting_count(seat) > 0);
         self.outbox.event(Event::Left { seat, reason: reason.clone() });
-        self.timers.fire(Timer::Upkeep);
+        self.timers.fire(Timer::Phase);
         let is_deserted = match started {
             true => !self.config.late_join && !self.roster.any(SeatState::is_taken),
             false => !self.roster.any(|state| state != SeatState::Left),
@@ -363,17 +473,31 @@ impl<S: Simulation> Room<S> {
         }
     }
 
-    /// Takes a peer out of every part. With a `reason` it is told, and its connection is closed.
-    pub(super) fn close_peer(&mut self, id: PeerId, reason: Option<Reason>) -> Option<Peer> {
-        let peer = self.peers.remove(id, reason, &mut self.outbox)?;
+    /// Has a peer sent its last frames and closed, because the room is done with it.
+    pub(super) fn part_with(&mut self, id: PeerId) {
+        if self.peers[id].is_parting() {
+            return;
+        }
+        let (tick, has_ended) = (self.tick(), self.lifecycle.farewell() == Reason::Ended);
+        let last = self.referee.truth(tick).filter(|_| has_ended).map(|truth| (tick, truth));
+        self.peers[id].become_parting(last, &mut self.outbox);
+        self.peers.schedule(id);
+        self.stop_counting_on(id, self.peers[id].role(), self.peers[id].conn());
+        self.peers[id].seat().into_iter().for_each(|seat| self.catchup.reset_seat(seat));
+    }
+
+    /// Takes a peer that is going out of the other parts.
+    fn stop_counting_on(&mut self, id: PeerId, role: Option<Role>, conn: ConnId) {
         self.catchup.forget(id);
-        if let Some(seat) = peer.seat() {
-            self.referee.excuse(seat);
-            self.sequencer.forget_rtt(seat);
+        match role {
+            Some(Role::Player(seat)) => {
+                self.referee.excuse(seat);
+                self.sequencer.forget_rtt(seat);
+                self.catchup.revisit(&mut self.timers);
+            }
+            Some(Role::Spectator(_)) => self.referee.forget_spectator(conn),
+            None => return,
         }
-        if peer.role().is_some() {
-            self.timers.fire(Timer::Upkeep);
-        }
-        Some(peer)
+        self.timers.fire(Timer::Phase);
     }
 }

@@ -6,7 +6,7 @@ use crate::format::checkpoint::Checkpoint;
 use crate::format::control::{Held, Timeline};
 use crate::ids::Tick;
 use crate::reason::Reason;
-use crate::time::Awake;
+use crate::time::{Awake, Nanos};
 
 /// A client from further back than this many restores gets a snapshot.
 const MAX_FORKS: usize = 64;
@@ -21,9 +21,10 @@ pub enum Phase {
     Running,
     /// The match is ending. It takes no new commands, and ticks until those accepted have run.
     Draining,
-    /// The last frame is sealed. The room waits, for a bounded time, for the last checksums.
+    /// The last frame is sealed. The room waits, for a bounded time, for the last checksums, and plays
+    /// the rest of the match to its delayed spectators.
     Closing,
-    /// Every connection is closed.
+    /// The room only closes the connections that it still has.
     Finished,
 }
 
@@ -34,11 +35,24 @@ pub(super) struct Lifecycle {
     deadline: Option<Awake>,
     /// Why the match is ending, once it is.
     end_reason: Reason,
+    /// The players are done with the match, though spectators may not be.
+    players_released: bool,
+    /// Until then a spectator who dropped may be back for the rest of the match.
+    spectators_until: Awake,
+    /// Since when no player has been connected.
+    empty_since: Option<Awake>,
 }
 
 impl Lifecycle {
     pub(super) fn new(lobby_deadline: Awake) -> Self {
-        Self { phase: Phase::Lobby, deadline: Some(lobby_deadline), end_reason: Reason::Ended }
+        Self {
+            phase: Phase::Lobby,
+            deadline: Some(lobby_deadline),
+            end_reason: Reason::Ended,
+            players_released: false,
+            spectators_until: Awake::default(),
+            empty_since: None,
+        }
     }
 
     #[inline]
@@ -60,6 +74,33 @@ impl Lifecycle {
         self.deadline.take_if(|&mut at| now >= at).is_some()
     }
 
+    pub(super) fn set_deadline(&mut self, deadline: Awake) {
+        self.deadline = Some(deadline);
+    }
+
+    /// Returns for how long no player has been connected, if none is.
+    pub(super) fn note_players(&mut self, any: bool, now: Awake) -> Option<Nanos> {
+        self.empty_since = (!any).then(|| self.empty_since.unwrap_or(now));
+        self.empty_since.map(|since| now - since)
+    }
+
+    pub(super) fn expect_spectators_until(&mut self, time: Awake) {
+        self.spectators_until = time;
+    }
+
+    pub(super) fn expects_spectators(&self, now: Awake) -> bool {
+        now < self.spectators_until
+    }
+
+    pub(super) fn players_released(&self) -> bool {
+        self.players_released
+    }
+
+    /// Returns false if they have been released already.
+    pub(super) fn release_players(&mut self) -> bool {
+        !core::mem::replace(&mut self.players_released, true)
+    }
+
     pub(super) fn become_running(&mut self) {
         (self.phase, self.deadline) = (Phase::Running, None);
     }
@@ -69,22 +110,19 @@ impl Lifecycle {
     }
 
     /// Returns why the match ends.
-    pub(super) fn become_closing(&mut self, deadline: Awake) -> Reason {
-        (self.phase, self.deadline) = (Phase::Closing, Some(deadline));
+    pub(super) fn become_closing(&mut self) -> Reason {
+        self.phase = Phase::Closing;
         self.end_reason.clone()
     }
 
-    /// Returns the [farewell](Self::farewell).
-    pub(super) fn become_finished(&mut self, handed_over: bool) -> Reason {
-        self.phase = Phase::Finished;
-        self.end_reason = if handed_over { Reason::HandedOver } else { Reason::Ended };
-        self.end_reason.clone()
+    pub(super) fn become_finished(&mut self, reason: Reason) {
+        (self.phase, self.end_reason) = (Phase::Finished, reason);
     }
 
-    /// What a finished room tells clients: only whether to come back, since the reason why the last
-    /// player went is not theirs.
-    pub(super) fn farewell(&self) -> Option<Reason> {
-        (self.phase == Phase::Finished).then(|| self.end_reason.clone())
+    /// What clients are told when the room is done with them: only whether to come back, since the
+    /// reason why the last player went is not theirs.
+    pub(super) fn farewell(&self) -> Reason {
+        if self.end_reason == Reason::HandedOver { Reason::HandedOver } else { Reason::Ended }
     }
 }
 
@@ -155,10 +193,8 @@ mod tests {
         let mut lifecycle = Lifecycle::new(at(0));
         lifecycle.become_running();
         lifecycle.become_draining(Reason::Desynced);
-        assert_eq!(lifecycle.become_closing(at(5)), Reason::Desynced);
-        assert_eq!(lifecycle.farewell(), None);
-        lifecycle.become_finished(false);
-        assert_eq!(lifecycle.farewell(), Some(Reason::Ended));
+        assert_eq!(lifecycle.become_closing(), Reason::Desynced);
+        assert_eq!(lifecycle.farewell(), Reason::Ended);
     }
 
     #[test]

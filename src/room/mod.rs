@@ -18,6 +18,7 @@ mod event;
 mod intake;
 mod lifecycle;
 mod no_world;
+mod pacer;
 mod peer;
 mod peers;
 mod referee;
@@ -31,35 +32,44 @@ mod testing;
 mod timers;
 
 use alloc::boxed::Box;
+use alloc::sync::Arc;
 use core::fmt;
 use core::time::Duration;
 
-pub use config::{DesyncPolicy, RoomConfig, RoomConfigBuilder};
+pub use config::{DesyncPolicy, LagPolicy, RoomConfig, RoomConfigBuilder};
 pub use error::{RestoreError, RoomError};
 pub use event::{Event, Output};
 pub use lifecycle::Phase;
 pub use no_world::NoWorld;
 pub use stats::{PlayerStats, RoomStats};
 
-use crate::format::control::{Limits, Pace, ToClient};
-use crate::ids::SeatState;
+use crate::format::control::{Limits, NORMAL_SPEED, Pace};
+use crate::format::messages::ToClient;
+use crate::ids::{SeatState, Tick};
 use crate::reason::Reason;
 use crate::runner::Runner;
 use crate::simulation::Simulation;
-use crate::time::{Awake, Clock, MS, Nanos, Real};
+use crate::time::{Awake, Clock, MS, Nanos, Real, SECOND, nanos};
 use crate::transport::outbox::Duty;
+use crate::workload::Workload;
 use authority::Authority;
-use catchup::{Catchup, Context};
+use catchup::{Catchup, Context, Fallback};
 use event::Outbox;
 use lifecycle::{Epochs, Lifecycle};
+use pacer::Pacer;
+use peer::Peer;
 use peers::{Departure, PeerId, Peers};
-use referee::{Divergence, Referee, Verdict};
+use referee::{Divergence, Mismatch, Referee, Verdict};
 use roster::Roster;
 use sequencer::Sequencer;
 use timers::{Timer, Timers};
 
 /// Going through every peer takes time, so timeouts are checked only this often.
 const ROUND: Nanos = 250 * MS;
+/// A machine that is this far behind, and won't soon catch up, gets a snapshot.
+const TOO_FAR_BEHIND: Nanos = 4 * SECOND;
+/// A room that can't keep time falls no further behind its clock than this.
+const OVERLOAD_LAG: Nanos = 150 * MS;
 
 /// The server of one match: a state machine with no sockets and no clock.
 ///
@@ -67,7 +77,7 @@ const ROUND: Nanos = 250 * MS;
 /// until it says to wait. The [crate guide](crate) shows the loop. Calls may come in any order,
 /// and the same calls always give the same bytes.
 pub struct Room<S: Simulation> {
-    config: Box<RoomConfig>,
+    config: Arc<RoomConfig>,
     /// The config's, kept here because every tick needs them.
     limits: Limits,
     clock: Clock,
@@ -79,9 +89,10 @@ pub struct Room<S: Simulation> {
     sequencer: Sequencer,
     referee: Referee,
     authority: Authority<S>,
-    catchup: Catchup,
+    catchup: Box<Catchup>,
+    pacer: Box<Pacer>,
+    workload: Workload,
     outbox: Outbox,
-    pace_changed: bool,
     next_heartbeat: Awake,
 }
 
@@ -97,12 +108,14 @@ impl<S: Simulation> Room<S> {
             peers: Peers::new(&config),
             sequencer: Sequencer::new(&config),
             referee: Referee::new(&config),
-            authority: Authority::new(world),
-            catchup: Catchup::new(&config),
+            authority: Authority::new(world, &config),
+            catchup: Box::new(Catchup::new(&config)),
+            pacer: Box::new(Pacer::new(&config, NORMAL_SPEED)),
+            workload: Workload::default(),
             outbox: Outbox::default(),
-            pace_changed: false,
+
             next_heartbeat: Awake::default(),
-            config: Box::new(config),
+            config: Arc::new(config),
         }
     }
 
@@ -111,21 +124,28 @@ impl<S: Simulation> Room<S> {
     ///
     /// `now` is the time since any epoch that the host likes. If it goes backwards, no time passes.
     pub fn poll(&mut self, now: Duration) -> Output<'_> {
-        self.clock.advance(now);
-        self.outbox.recycle();
+        if let Some(wake) = self.clock.advance(now) {
+            self.workload.note_wake(wake);
+        }
+        self.outbox.settle();
         self.take_in();
         while self.outbox.is_empty() && !self.sequencer.has_record() {
-            if self.phase() == Phase::Finished {
+            if let Some(id) = self.peers.pop_scheduled() {
+                self.serve(id);
+            } else if self.phase() == Phase::Finished {
                 return Output::Finished;
             } else if self.timers.any_due(self.clock.awake()) {
-                self.upkeep();
-                debug_assert!(self.parts_agree(), "{self:?}");
-            } else if self.next_tick().is_some_and(|due| due <= self.clock.real()) {
-                self.seal_tick();
+                self.run_timers();
             } else {
-                let idle = self.timers.deadline() - self.clock.awake();
-                let idle = self.next_tick().map_or(idle, |due| idle.min(due - self.clock.real()));
-                return Output::Wait(self.clock.wait(now, idle));
+                let until_tick = self.next_tick().map(|due| due - self.clock.real());
+                if until_tick.is_none_or(|time| time > 0) || !self.workload.may_step(u32::MAX) {
+                    let idle = self.timers.deadline() - self.clock.awake();
+                    self.workload.note_wait();
+                    return Output::Wait(
+                        self.clock.wait(now, until_tick.map_or(idle, |it| it.min(idle))),
+                    );
+                }
+                self.run_tick();
             }
         }
         match self.outbox.pop() {
@@ -141,45 +161,73 @@ impl<S: Simulation> Room<S> {
     fn take_in(&mut self) {
         while let Some(id) = self.peers.pop_touched() {
             let peer = &mut self.peers[id];
-            if let Some((seat, rtt)) = peer.stamp(self.clock.awake(), &self.sequencer) {
+            // An overloaded room reads late, which is no fault of the link's.
+            if let Some((seat, rtt)) = peer.stamp(self.clock.awake(), &self.sequencer, &self.limits)
+                && !self.workload.is_overloaded(self.sequencer.interval())
+            {
                 self.sequencer.note_rtt(seat, rtt);
             }
             if peer.become_live_if_caught_up()
                 && let Some(seat) = peer.seat()
-                && self.roster.note_caught_up(seat)
             {
-                self.outbox.event(Event::Reconnected { seat });
-                self.timers.fire(Timer::Upkeep);
+                if self.roster.note_caught_up(seat) {
+                    self.outbox.event(Event::Reconnected { seat });
+                }
+                self.catchup.revisit(&mut self.timers);
+            }
+            if self.lifecycle.phase() == Phase::Closing && peer.has_finished(self.sequencer.tick())
+            {
+                self.timers.fire(Timer::Phase);
             }
             if peer.lacks_frames(&self.sequencer) {
-                self.send_frames(id);
-            }
-            if self.phase() == Phase::Closing {
-                self.timers.fire(Timer::Upkeep);
+                self.peers.schedule(id);
             }
         }
         self.act_on_verdicts();
     }
 
+    /// Sends one peer what it is owed.
+    fn serve(&mut self, id: PeerId) {
+        if !self.peers[id].is_parting() {
+            self.peers[id].send_chunks(self.clock.awake(), &mut self.outbox);
+            return self.send_frames(id);
+        }
+        let reason = self.lifecycle.farewell();
+        if reason == Reason::Ended {
+            _ = self.peers.send_frames(id, &self.sequencer, self.clock.awake(), &mut self.outbox);
+        }
+        self.peers.remove(id, Some(reason), &mut self.outbox);
+    }
+
     #[inline]
     fn next_tick(&mut self) -> Option<Real> {
-        let is_ticking = matches!(self.phase(), Phase::Running | Phase::Draining);
+        let is_ticking = match self.phase() {
+            Phase::Running | Phase::Draining => true,
+            Phase::Closing => self.sequencer.withholds_frames(),
+            Phase::Lobby | Phase::Finished => false,
+        };
         is_ticking.then(|| self.sequencer.next_due(self.clock.real()))?
     }
 
-    fn seal_tick(&mut self) {
+    fn run_tick(&mut self) {
+        if self.workload.is_overloaded(self.sequencer.interval())
+            && self.sequencer.slip(self.clock.real(), OVERLOAD_LAG)
+        {
+            self.pacer.note_overload(self.clock.awake(), &mut self.outbox);
+        }
+        self.workload.note_step();
+        if self.phase() == Phase::Closing {
+            return self.reveal_frame();
+        }
         let world = self.authority.runner_mut();
-        let refused = self.sequencer.seal(&self.clock, &mut self.roster, world, &mut self.outbox);
-        for (seat, error) in refused {
+        for refusal in self.sequencer.seal(&self.clock, &mut self.roster, world, &mut self.outbox) {
             if let (Err(fault), Some(id)) =
-                (self.refuse_command(seat, error), self.peers.in_seat(seat))
+                (self.refuse_command(refusal), self.peers.in_seat(refusal.seat))
             {
                 self.depart(Departure::Drop(id, Reason::Fault(fault)));
             }
         }
-        if !self.peers.share_newest(&self.sequencer, self.clock.awake(), &mut self.outbox) {
-            self.for_each_peer(Self::send_frames);
-        }
+        self.broadcast();
         if let Some(world) = self.authority.runner_mut() {
             world.step();
         }
@@ -187,8 +235,26 @@ impl<S: Simulation> Room<S> {
             self.check_tick();
         }
         self.referee.expire(self.clock.awake());
-        if self.phase() == Phase::Draining || self.catchup.is_keyframe_due(self.tick()) {
-            self.timers.fire(Timer::Upkeep);
+        self.take_keyframe_if_due();
+        if self.phase() == Phase::Draining {
+            self.timers.fire(Timer::Phase);
+        }
+    }
+
+    #[inline]
+    fn broadcast(&mut self) {
+        if !self.peers.share_newest(&self.sequencer, self.clock.awake(), &mut self.outbox) {
+            self.for_each_peer(Self::send_frames);
+        }
+    }
+
+    /// Plays one more tick of a match that is over to its delayed spectators.
+    #[cold]
+    fn reveal_frame(&mut self) {
+        self.sequencer.reveal(&self.clock);
+        self.broadcast();
+        if !self.sequencer.withholds_frames() {
+            self.announce_end(|peer| peer.seat().is_none());
         }
     }
 
@@ -199,6 +265,13 @@ impl<S: Simulation> Room<S> {
         self.referee.open(tick, truth, self.clock.awake());
         if let Some(truth) = truth {
             self.sequencer.note_checksum(tick, truth);
+        }
+    }
+
+    #[inline]
+    fn take_keyframe_if_due(&mut self) {
+        if self.sequencer.take_keyframe_due(&self.config) {
+            self.with_catchup(Catchup::owe_keyframe);
         }
     }
 
@@ -213,80 +286,13 @@ impl<S: Simulation> Room<S> {
         }
     }
 
-    /// Sends a peer the frames that it lacks, or has it wait for a snapshot if they are gone.
-    #[inline]
-    fn send_frames(&mut self, id: PeerId) {
-        let now = self.clock.awake();
-        if self.peers.send_frames(id, &self.sequencer, now, &mut self.outbox).is_err() {
-            let (catchup, mut cx) = self.catchup();
-            catchup.request(id, &mut cx);
-            self.carry_out_departures();
-        }
-    }
-
-    /// Sends reliably all that may have been lost, for when no further tick will repeat it.
-    fn flush_frames(&mut self) {
-        self.for_each_peer(|room, id| {
-            room.peers[id].fence_frames(&room.sequencer);
-            room.send_frames(id);
-        });
-    }
-
-    fn upkeep(&mut self) {
-        let now = self.clock.awake();
-        self.timers.take(Timer::Upkeep, now);
-        if self.timers.take(Timer::Round, now) {
-            self.timers.set(Timer::Round, Some(now + ROUND));
-            self.go_round(now);
-        }
-        while let Some(seat) = self.roster.pop_expired(now, self.is_paused()) {
-            self.depart(Departure::Unseat(seat, Reason::Expired));
-        }
-        self.referee.expire(now);
-        self.act_on_verdicts();
-        if core::mem::take(&mut self.pace_changed) {
-            self.announce_pace();
-        }
-        self.supply_snapshots();
-        self.advance_phase();
-        if let Some(recorder) = self.sequencer.recorder() {
-            recorder.flush_if_due(now);
-        }
-        self.timers.set(Timer::Hold, self.roster.next_expiry());
-    }
-
-    fn go_round(&mut self, now: Awake) {
-        self.for_each_peer(|room, id| {
-            if let Some(reason) = room.peers[id].timeout(now, &room.config) {
-                room.peers.queue(Departure::Drop(id, reason));
-            }
-        });
-        if now >= self.next_heartbeat {
-            self.next_heartbeat = now + self.limits.heartbeat();
-            self.peers.admitted().for_each(|peer| peer.send_heartbeat(&mut self.outbox));
-        }
-    }
-
-    fn set_pace(&mut self, pace: Pace) {
-        if self.sequencer.set_pace(pace) {
-            self.pace_changed = true;
-            self.timers.fire(Timer::Upkeep);
-        }
-    }
-
-    fn announce_pace(&mut self) {
-        let pace = self.sequencer.pace();
-        if pace.paused {
-            self.flush_frames();
-        }
-        self.peers.admitted().for_each(|peer| peer.tell(&mut self.outbox, &ToClient::Pace(pace)));
-    }
-
-    fn catchup(&mut self) -> (&mut Catchup, Context<'_, S>) {
-        let cx = Context {
+    /// Runs one of catching up's steps, and carries out the departures after it.
+    fn with_catchup<T>(&mut self, step: impl FnOnce(&mut Catchup, &mut Context<'_, S>) -> T) -> T {
+        let mut cx = Context {
             now: self.clock.awake(),
             config: &self.config,
             roster: &self.roster,
+            pacer: &self.pacer,
             peers: &mut self.peers,
             sequencer: &mut self.sequencer,
             referee: &mut self.referee,
@@ -294,22 +300,117 @@ impl<S: Simulation> Room<S> {
             timers: &mut self.timers,
             outbox: &mut self.outbox,
         };
-        (&mut self.catchup, cx)
+        let result = step(&mut self.catchup, &mut cx);
+        self.carry_out_departures();
+        result
     }
 
-    fn supply_snapshots(&mut self) {
-        let (catchup, mut cx) = self.catchup();
-        catchup.collect(&mut cx);
-        let mut needed = false;
+    /// Sends a peer the frames that it lacks, or has it wait for a snapshot if they are gone.
+    #[inline]
+    fn send_frames(&mut self, id: PeerId) {
+        if self
+            .peers
+            .send_frames(id, &self.sequencer, self.clock.awake(), &mut self.outbox)
+            .is_err()
+        {
+            self.with_catchup(|catchup, cx| catchup.request(id, Fallback::None, cx));
+        }
+    }
+
+    fn run_timers(&mut self) {
+        let now = self.clock.awake();
+        if self.timers.take(Timer::Round, now) {
+            self.timers.set(Timer::Round, Some(now + ROUND));
+            self.go_round(now);
+        }
+        if self.timers.take(Timer::Hold, now) && !self.lifecycle.players_released() {
+            while let Some(seat) = self.roster.pop_expired(now, self.is_paused()) {
+                self.depart(Departure::Unseat(seat, Reason::Expired));
+            }
+            self.timers.set(Timer::Hold, self.roster.next_expiry());
+        }
+        if self.timers.take(Timer::Pace, now) {
+            self.announce_pace();
+        }
+        if self.timers.take(Timer::Catchup, now) {
+            self.with_catchup(Catchup::step);
+        }
+        if self.timers.take(Timer::Phase, now) {
+            self.advance_phase();
+        }
+    }
+
+    /// Makes the checks that visit every peer.
+    fn go_round(&mut self, now: Awake) {
+        debug_assert!(self.parts_agree(), "{self:?}");
+        self.pacer.poll(now, &self.peers, &self.sequencer, &self.config, &mut self.outbox);
+        self.set_pace(self.is_paused());
         self.for_each_peer(|room, id| {
-            let (catchup, mut cx) = room.catchup();
-            needed |= cx.peers[id].is_transferring() && catchup.serve(id, &mut cx);
+            room.peers[id].stop_upload_if_stalled(now, &room.config, &mut room.outbox);
+            match room.peers[id].timeout(now, &room.config) {
+                Some(reason) => room.peers.queue(Departure::Drop(id, reason)),
+                None => room.apply_lag_policy(id, now),
+            }
         });
-        let (catchup, mut cx) = self.catchup();
-        catchup.take_snapshot(needed, &mut cx);
-        self.carry_out_departures();
-        let (catchup, mut cx) = self.catchup();
-        catchup.pin_history(&mut cx);
+        if now >= self.next_heartbeat {
+            self.next_heartbeat = now + self.limits.heartbeat();
+            self.peers
+                .admitted()
+                .for_each(|peer| peer.connection_mut().send_heartbeat(&mut self.outbox));
+        }
+        self.referee.expire(now);
+        self.referee.review_spectators();
+        self.act_on_verdicts();
+
+        self.with_catchup(|catchup, cx| catchup.release_frames(cx));
+        let worlds = self.peers.iter().filter_map(Peer::world_tick);
+        self.referee.forget_before(worlds.fold(self.sequencer.history().oldest() - 1, Tick::min));
+        let is_choked =
+            !self.lifecycle.is_ending() && self.peers.all_are_choked(&self.sequencer, &self.config);
+        self.sequencer.hold_commands(is_choked);
+        if let Some(recorder) = self.sequencer.recorder() {
+            recorder.flush_if_due(now);
+        }
+        self.catchup.revisit(&mut self.timers);
+        self.timers.fire(Timer::Phase);
+    }
+
+    fn apply_lag_policy(&mut self, id: PeerId, now: Awake) {
+        let (peer, interval) = (&mut self.peers[id], self.sequencer.interval());
+        match (self.config.lag_policy, peer.seat()) {
+            _ if !peer.is_playing() => {}
+            (LagPolicy::Remove(limit), Some(_)) => {
+                if peer.lag_mut().is_stuck(now, nanos(limit), false, interval) {
+                    self.peers.dismiss(id, Reason::TooSlow);
+                }
+            }
+            _ if peer.lag_mut().is_stuck(now, TOO_FAR_BEHIND, true, interval) => {
+                self.with_catchup(|catchup, cx| catchup.help_laggard(id, cx));
+            }
+            _ => {}
+        }
+    }
+
+    /// Runs at the pacer's speed from now on, or not at all.
+    fn set_pace(&mut self, paused: bool) {
+        let rtts =
+            self.peers.players().filter_map(|(seat, peer)| Some((seat, peer.connection().rtt()?)));
+        if self.sequencer.set_pace(Pace { speed: self.pacer.speed(), paused }, rtts) {
+            self.timers.fire(Timer::Pace);
+            self.timers.fire(Timer::Hold);
+        }
+    }
+
+    fn announce_pace(&mut self) {
+        let pace = self.sequencer.pace();
+        if pace.paused {
+            // No further tick will repeat a frame that was lost.
+            self.for_each_peer(|room, id| {
+                room.peers[id].fence_frames(&room.sequencer);
+                room.send_frames(id);
+            });
+        }
+        self.peers.admitted().for_each(|peer| peer.tell(&mut self.outbox, &ToClient::Pace(pace)));
     }
 
     #[inline(always)]
@@ -324,13 +425,26 @@ impl<S: Simulation> Room<S> {
     fn act_on(&mut self, verdict: Verdict) {
         match verdict {
             Verdict::Diverged(divergence) => self.on_diverged(divergence),
+            Verdict::SpectatorDiverged(Mismatch { conn, tick, expected, actual }) => {
+                self.outbox.event(Event::SpectatorDesync { conn, tick, expected, actual });
+                if let Some(id) = self.peers.find(conn) {
+                    self.peers[id]
+                        .tell(&mut self.outbox, &ToClient::Desync { tick, expected, actual });
+                    if self.config.desync_policy != DesyncPolicy::Report
+                        && self.peers[id].is_playing()
+                    {
+                        self.with_catchup(|catchup, cx| catchup.request(id, Fallback::None, cx));
+                    }
+                }
+            }
             Verdict::Agreed { tick, checksum, ends_tie } => {
                 if ends_tie {
                     self.outbox.event(Event::Decided { tick });
                 }
-                let donors = self.authority.donors_mut();
-                if ends_tie | donors.is_some_and(|donors| donors.note_agreed(tick, checksum)) {
-                    self.timers.fire(Timer::Upkeep);
+                if ends_tie
+                    | self.authority.donors_mut().is_some_and(|it| it.note_agreed(tick, checksum))
+                {
+                    self.catchup.revisit(&mut self.timers);
                 }
                 self.sequencer.note_checksum(tick, checksum);
             }
@@ -339,30 +453,66 @@ impl<S: Simulation> Room<S> {
                     peer.tell(&mut self.outbox, &ToClient::Undecided { tick });
                 }
                 self.outbox.event(Event::Undecided { tick, checksums });
-                self.timers.fire(Timer::Upkeep);
+                self.catchup.revisit(&mut self.timers);
             }
             Verdict::Overdue { seat, tick } => {
                 self.outbox.event(Event::ChecksumTimeout { seat, tick })
             }
+            Verdict::StandsAlone { tick } => self.outbox.event(Event::StandsAlone { tick }),
         }
     }
 
     #[cold]
     fn on_diverged(&mut self, Divergence { seat, tick, expected, actual, policy }: Divergence) {
         self.outbox.event(Event::Desync { seat, tick, expected, actual });
-        self.timers.fire(Timer::Upkeep);
-        if let Some(id) = self.peers.in_seat(seat) {
-            self.peers[id].tell(&mut self.outbox, &ToClient::Desync { tick, expected, actual });
-            let (catchup, mut cx) = self.catchup();
-            catchup.on_diverged((id, seat), policy, &mut cx);
-        } else if policy == DesyncPolicy::Remove && self.phase() != Phase::Finished {
-            self.peers.queue(Departure::Unseat(seat, Reason::Desynced));
+        let id = self.peers.in_seat(seat);
+        id.into_iter().for_each(|id| {
+            self.peers[id].tell(&mut self.outbox, &ToClient::Desync { tick, expected, actual })
+        });
+        match id {
+            _ if self.lifecycle.players_released() => {}
+            Some(id) => {
+                self.with_catchup(|catchup, cx| catchup.on_diverged((id, seat), policy, cx))
+            }
+            None if policy == DesyncPolicy::Remove => {
+                self.depart(Departure::Unseat(seat, Reason::Desynced))
+            }
+            None => {}
         }
-        self.carry_out_departures();
     }
 
+    /// What must hold between the parts. The fault simulation and the fuzzers reach this.
+    fn parts_agree(&self) -> bool {
+        let seat_agrees = |seat| {
+            let is_there =
+                matches!(self.roster.state(seat), SeatState::Connected | SeatState::Reconnecting);
+            match self.peers.in_seat(seat) {
+                Some(id) => is_there && self.peers[id].seat() == Some(seat),
+                None => !is_there || self.lifecycle.players_released(),
+            }
+        };
+        let mut ids = core::iter::successors(self.peers.next_after(None), |&id| {
+            self.peers.next_after(Some(id))
+        });
+        self.roster.seats().all(seat_agrees)
+            && ids.all(|id| self.catchup.agrees_with(id, &self.peers[id]))
+            && self.sequencer.history().newest() == self.tick()
+            && self.authority.runner().is_none_or(|world| world.tick() == self.tick())
+    }
+}
+
+/// From the lobby to the end.
+impl<S: Simulation> Room<S> {
     fn advance_phase(&mut self) {
-        let overdue = self.lifecycle.take_overdue(self.clock.awake());
+        let now = self.clock.awake();
+        let empty_for = self.lifecycle.note_players(self.peers.players().next().is_some(), now);
+        if empty_for
+            .zip(self.config.abandon_after)
+            .is_some_and(|(time, limit)| time >= nanos(limit))
+        {
+            self.wind_down(Reason::Abandoned);
+        }
+        let overdue = self.lifecycle.take_overdue(now);
         let all_came = || self.missing().next().is_none();
         match self.phase() {
             Phase::Lobby if self.config.auto_start && all_came() => self.begin(),
@@ -372,7 +522,17 @@ impl<S: Simulation> Room<S> {
             Phase::Draining if !self.sequencer.has_commands() && !self.roster.has_leavers() => {
                 self.close()
             }
-            Phase::Closing if overdue || self.all_have_finished() => self.finish(false),
+            Phase::Closing if self.sequencer.withholds_frames() && self.has_audience() => {
+                if overdue || self.have_finished(|peer| peer.seat().is_some()) {
+                    self.release_players();
+                }
+            }
+            Phase::Closing => {
+                self.sequencer.lift_spectator_delay();
+                if overdue || self.have_finished(|_| true) {
+                    self.finish(Reason::Ended);
+                }
+            }
             _ => {}
         }
     }
@@ -386,13 +546,8 @@ impl<S: Simulation> Room<S> {
     /// Runs on from the current tick: 0, or that of a checkpoint.
     fn run(&mut self) {
         self.lifecycle.become_running();
-        self.sequencer.start_recording(&self.config);
-        let takes_keyframes = match self.authority {
-            Authority::World(_) => self.config.record || self.config.spectator_delay > 0,
-            Authority::Players(_) => self.config.relay_keyframes,
-        };
-        self.catchup.take_keyframes_from(takes_keyframes.then(|| self.sequencer.tick()));
-        self.timers.fire(Timer::Upkeep);
+        self.sequencer.start(&self.config, self.authority.donors().is_some());
+        self.take_keyframe_if_due();
     }
 
     /// Takes no more commands, and ticks until those accepted have run.
@@ -401,73 +556,88 @@ impl<S: Simulation> Room<S> {
             Phase::Lobby => self.stop(reason),
             Phase::Running => {
                 self.lifecycle.become_draining(reason);
-                self.set_pace(Pace { paused: false, ..self.sequencer.pace() });
-                self.timers.fire(Timer::Upkeep);
+                self.sequencer.hold_commands(false);
+                self.set_pace(false);
+                self.timers.fire(Timer::Phase);
             }
             _ => {}
         }
     }
 
-    /// The last frame is sealed: asks everyone for its checksum.
+    /// The last frame is sealed.
     fn close(&mut self) {
-        let tick = self.tick();
-        let reason =
-            self.lifecycle.become_closing(self.clock.awake() + self.config.closing_timeout);
-        self.outbox.event(Event::Ended { tick, reason });
-        self.sequencer.lift_spectator_delay();
-        self.catchup.take_keyframes_from(None);
+        let reason = self.lifecycle.become_closing();
+        self.outbox.event(Event::Ended { tick: self.tick(), reason });
         self.check_tick();
-        self.peers.admitted().for_each(|peer| peer.announce_end(&mut self.outbox, tick));
-        self.flush_frames();
-        self.timers.fire(Timer::Upkeep);
+        if !self.has_audience() {
+            self.sequencer.lift_spectator_delay();
+        }
+        let is_delayed = self.sequencer.withholds_frames();
+        self.announce_end(|peer| peer.seat().is_some() || !is_delayed);
+        // A slow machine would not get to the last tick in time to have it checked.
+        let in_time = (nanos(self.config.closing_timeout) / 3 / self.sequencer.interval()) as u64;
+        self.for_each_peer(|room, id| {
+            if room.peers[id].is_playing() && room.peers[id].lag().machine() > in_time.max(2) {
+                room.with_catchup(|catchup, cx| catchup.help_laggard(id, cx));
+            }
+        });
+    }
+
+    /// Asks some of the peers for their last checksum, and starts the time that they have for it.
+    fn announce_end(&mut self, is_told: impl Fn(&Peer) -> bool) {
+        self.lifecycle.set_deadline(self.clock.awake() + self.config.closing_timeout);
+        self.timers.fire(Timer::Phase);
+        self.for_each_peer(|room, id| {
+            let peer = &mut room.peers[id];
+            if peer.role().is_some() && is_told(peer) {
+                peer.announce_end(&mut room.outbox, room.sequencer.tick());
+                room.peers.schedule(id);
+            }
+        });
+    }
+
+    fn has_audience(&self) -> bool {
+        self.peers.spectators() > 0 || self.lifecycle.expects_spectators(self.clock.awake())
     }
 
     /// Everyone stays until all are done: one of them may yet be needed as a donor. The host may
     /// yet settle a tie.
-    fn all_have_finished(&self) -> bool {
-        !self.roster.any(|state| state == SeatState::Disconnected)
-            && !self.referee.is_tied()
-            && self.peers.iter().all(|peer| peer.has_finished(self.tick()))
+    fn have_finished(&mut self, counts: impl Fn(&Peer) -> bool) -> bool {
+        let last = self.tick();
+        self.referee.review_spectators();
+        self.act_on_verdicts();
+        self.peers.all(|peer| !counts(peer) || peer.has_finished(last))
+            && (self.lifecycle.players_released()
+                || !(self.referee.is_tied()
+                    || self.roster.any(|state| state == SeatState::Disconnected)))
+    }
+
+    /// Gives the last verdicts, ends the replay and lets the players go.
+    fn release_players(&mut self) {
+        if self.lifecycle.release_players() {
+            self.for_each_peer(|room, id| {
+                if room.peers[id].seat().is_some() {
+                    room.part_with(id);
+                }
+            });
+            self.referee.expire(Awake::NEVER);
+            self.act_on_verdicts();
+            if let Some(recorder) = self.sequencer.recorder() {
+                recorder.end(self.lifecycle.farewell() == Reason::HandedOver);
+            }
+        }
     }
 
     /// Finishes at once, with no closing phase.
     fn stop(&mut self, reason: Reason) {
-        let handed_over = reason == Reason::HandedOver;
-        self.outbox.event(Event::Ended { tick: self.tick(), reason });
-        self.finish(handed_over);
+        self.outbox.event(Event::Ended { tick: self.tick(), reason: reason.clone() });
+        self.finish(reason);
     }
 
-    fn finish(&mut self, handed_over: bool) {
-        let farewell = self.lifecycle.become_finished(handed_over);
-        if !handed_over {
-            self.peers.lift_window();
-            self.flush_frames();
-        }
-        self.for_each_peer(|room, id| _ = room.close_peer(id, Some(farewell.clone())));
-        self.referee.expire(Awake::NEVER);
-        self.act_on_verdicts();
-        if let Some(recorder) = self.sequencer.recorder() {
-            recorder.writer().end(handed_over);
-        }
-    }
-
-    /// What must hold between the parts. The fault simulation and the fuzzers reach this.
-    fn parts_agree(&self) -> bool {
-        let seat_agrees = |seat| {
-            let is_there =
-                matches!(self.roster.state(seat), SeatState::Connected | SeatState::Reconnecting);
-            match self.peers.in_seat(seat) {
-                Some(id) => is_there && self.peers[id].seat() == Some(seat),
-                None => !is_there || self.phase() == Phase::Finished,
-            }
-        };
-        let mut ids = core::iter::successors(self.peers.next_after(None), |&id| {
-            self.peers.next_after(Some(id))
-        });
-        self.roster.seats().all(seat_agrees)
-            && ids.all(|id| self.catchup.agrees_with(id, &self.peers[id]))
-            && self.sequencer.history().newest() == self.tick()
-            && self.authority.runner().is_none_or(|world| world.tick() == self.tick())
+    fn finish(&mut self, reason: Reason) {
+        self.lifecycle.become_finished(reason);
+        self.release_players();
+        self.for_each_peer(Self::part_with);
     }
 }
 

@@ -28,6 +28,8 @@ pub(super) enum Departure {
     Drop(PeerId, Reason),
     /// The seat is taken for good, and its connection closed if it has one.
     Unseat(Seat, Reason),
+    /// The connection is closed so that the client dials again.
+    Recall(PeerId),
 }
 
 #[derive(Debug)]
@@ -35,8 +37,34 @@ struct Slot {
     peer: Peer,
     /// Connections that opened later have higher ones.
     serial: u64,
-    /// Something arrived since the last poll.
-    touched: bool,
+}
+
+/// A queue in which no peer stands twice. One that has gone stays in it until its turn.
+#[derive(Debug, Default)]
+struct Line {
+    ids: VecDeque<PeerId>,
+    /// By place in the table.
+    is_queued: Vec<bool>,
+}
+
+impl Line {
+    #[inline]
+    fn push(&mut self, id: PeerId) {
+        if !core::mem::replace(&mut self.is_queued[id.0 as usize], true) {
+            self.ids.push_back(id);
+        }
+    }
+
+    #[inline]
+    fn pop(&mut self, slots: &[Option<Slot>]) -> Option<PeerId> {
+        loop {
+            let id = self.ids.pop_front()?;
+            self.is_queued[id.0 as usize] = false;
+            if slots[id.0 as usize].is_some() {
+                return Some(id);
+            }
+        }
+    }
 }
 
 /// What the table keeps of a seat.
@@ -54,7 +82,10 @@ pub(super) struct Peers {
     slots: Vec<Option<Slot>>,
     by_conn: HashTable<(ConnId, PeerId)>,
     /// Those that await the time of the next poll.
-    touched: Vec<PeerId>,
+    touched: Line,
+    /// Those with frames or chunks to be sent. They are served one at a time, as the host takes the
+    /// outputs, so that a crowd's windows are never all in memory at once.
+    scheduled: Line,
     departures: VecDeque<Departure>,
     limits: FrameLimits,
     bytes_received: u64,
@@ -64,6 +95,8 @@ pub(super) struct Peers {
     strangers: BTreeMap<u64, PeerId>,
     free: Vec<PeerId>,
     opened: u64,
+    /// Where [`Self::all`] last found an exception.
+    exception: usize,
 }
 
 /// The host picks the ids, not a peer, so a fixed hash is safe.
@@ -78,7 +111,8 @@ impl Peers {
         Self {
             slots: Vec::new(),
             by_conn: HashTable::new(),
-            touched: Vec::new(),
+            touched: Line::default(),
+            scheduled: Line::default(),
             departures: VecDeque::new(),
             limits: FrameLimits::new(config),
             bytes_received: 0,
@@ -87,16 +121,19 @@ impl Peers {
             strangers: BTreeMap::new(),
             free: Vec::new(),
             opened: 0,
+            exception: 0,
         }
     }
 
     pub(super) fn insert(&mut self, conn: ConnId) -> PeerId {
         let id = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
+            self.touched.is_queued.push(false);
+            self.scheduled.is_queued.push(false);
             PeerId(self.slots.len() as u32 - 1)
         });
         self.opened += 1;
-        let slot = Slot { peer: Peer::new(conn), serial: self.opened, touched: false };
+        let slot = Slot { peer: Peer::new(conn), serial: self.opened };
         self.slots[id.0 as usize] = Some(slot);
         self.by_conn.insert_unique(hash(conn), (conn, id), |entry| hash(entry.0));
         self.strangers.insert(self.opened, id);
@@ -121,9 +158,9 @@ impl Peers {
         reason: Option<Reason>,
         outbox: &mut Outbox,
     ) -> Option<Peer> {
-        let Slot { mut peer, serial, touched } = self.slots[id.0 as usize].take()?;
+        let Slot { mut peer, serial } = self.slots[id.0 as usize].take()?;
         if let Some(reason) = reason {
-            peer.close(outbox, reason);
+            peer.connection_mut().close(outbox, reason);
         }
         if let Ok(entry) = self.by_conn.find_entry(hash(peer.conn()), |entry| entry.1 == id) {
             entry.remove();
@@ -133,12 +170,13 @@ impl Peers {
             Some(Role::Spectator(ticket)) => _ = self.spectators.remove(&ticket.into()),
             Some(Role::Player(seat)) => {
                 let seated = &mut self.seats[seat.index()];
-                *seated = Seated { peer: None, past: seated.past.followed_by(peer.traffic()) };
+                *seated = Seated {
+                    peer: None,
+                    past: seated.past.followed_by(peer.connection().traffic()),
+                };
             }
         }
-        if touched {
-            self.touched.retain(|&touched| touched != id);
-        }
+
         self.free.push(id);
         Some(peer)
     }
@@ -185,30 +223,49 @@ impl Peers {
         self.slots.iter().flatten().map(|slot| &slot.peer)
     }
 
-    /// The players and spectators.
+    pub(super) fn players(&self) -> impl Iterator<Item = (Seat, &Peer)> {
+        (0..)
+            .map(Seat)
+            .zip(&self.seats)
+            .filter_map(|(seat, seated)| Some((seat, &self[seated.peer?])))
+    }
+
+    /// It starts at the last exception, so asking again as each peer in turn complies takes linear time.
+    pub(super) fn all(&mut self, holds: impl Fn(&Peer) -> bool) -> bool {
+        let fails = |&at: &usize| self.slots[at].as_ref().is_some_and(|slot| !holds(&slot.peer));
+        let found = (self.exception..self.slots.len()).chain(0..self.exception).find(fails);
+        found.map(|at| self.exception = at).is_none()
+    }
+
+    /// The players and spectators that the room is not done with.
     #[inline]
     pub(super) fn admitted(&mut self) -> impl Iterator<Item = &mut Peer> {
         let peers = self.slots.iter_mut().flatten().map(|slot| &mut slot.peer);
-        peers.filter(|peer| peer.role().is_some())
+        peers.filter(|peer| peer.role().is_some() && !peer.is_parting())
     }
 
     /// Notes that a peer showed life, with so many bytes.
     #[inline]
     pub(super) fn note_received(&mut self, id: PeerId, bytes: usize) {
         self.bytes_received += bytes as u64;
-        let slot = self.slot_mut(id);
-        slot.peer.note_received(bytes);
-        if !core::mem::replace(&mut slot.touched, true) {
-            self.touched.push(id);
-        }
+        self[id].connection_mut().note_received(bytes);
+        self.touched.push(id);
     }
 
     /// A peer that has shown life since the last poll.
     #[inline]
     pub(super) fn pop_touched(&mut self) -> Option<PeerId> {
-        let id = self.touched.pop()?;
-        self.slot_mut(id).touched = false;
-        Some(id)
+        self.touched.pop(&self.slots)
+    }
+
+    /// Has the peer sent what it is owed, in its turn.
+    pub(super) fn schedule(&mut self, id: PeerId) {
+        self.scheduled.push(id);
+    }
+
+    #[inline]
+    pub(super) fn pop_scheduled(&mut self) -> Option<PeerId> {
+        self.scheduled.pop(&self.slots)
     }
 
     pub(super) fn queue(&mut self, departure: Departure) {
@@ -261,7 +318,7 @@ impl Peers {
         let start = sequencer.history().position(tick - 1).unwrap_or(0);
         let mut all = true;
         for peer in self.admitted().filter(|peer| in_group(peer)) {
-            match peer.share_frame(&source, start, 1 + frame.len()) {
+            match peer.connection_mut().share_frame(&source, start, 1 + frame.len()) {
                 true => outbox.address(peer.conn()),
                 false => all = false,
             }
@@ -283,9 +340,13 @@ impl Peers {
         self[id].send_frames(sequencer, limits, now, outbox)
     }
 
-    /// For when nothing more will be acknowledged.
-    pub(super) fn lift_window(&mut self) {
-        self.limits = self.limits.without_window();
+    /// Whether frames are piling up for every player who is playing. More commands would then push the
+    /// frames that they all need out of the history.
+    pub(super) fn all_are_choked(&self, sequencer: &Sequencer, config: &RoomConfig) -> bool {
+        let limit = (config.history_bytes / 2).min(2 * config.max_unacked_bytes) as u64;
+        let playing = self.players().filter(|(_, peer)| peer.is_playing());
+        let backlogs = playing.filter_map(|(_, peer)| sequencer.bytes_after(peer.acked()?));
+        backlogs.min().is_some_and(|least| least > limit)
     }
 
     pub(super) fn fill_stats(&self, stats: &mut RoomStats) {
@@ -293,9 +354,11 @@ impl Peers {
         stats.bytes_received = self.bytes_received;
     }
 
-    pub(super) fn fill_player_stats(&self, seat: Seat, stats: &mut PlayerStats) {
+    pub(super) fn fill_player_stats(&self, seat: Seat, tick: Tick, stats: &mut PlayerStats) {
         let Seated { peer, past } = self.seats[seat.index()];
-        peer.map_or(past, |id| past.followed_by(self[id].traffic())).fill_stats(stats);
+        peer.map_or(past, |id| past.followed_by(self[id].connection().traffic())).fill_stats(stats);
+        stats.ticks_behind =
+            peer.and_then(|id| self[id].world_tick()).map(|stepped| tick.saturating_sub(stepped));
     }
 
     #[inline]
@@ -349,7 +412,7 @@ mod tests {
             parts.peers.remove(id, None, &mut parts.outbox);
         }
         let mut stats = PlayerStats::default();
-        parts.peers.fill_player_stats(Seat(0), &mut stats);
+        parts.peers.fill_player_stats(Seat(0), 0, &mut stats);
         assert_eq!((stats.bytes_received, parts.peers.in_seat(Seat(0))), (20, None));
     }
 }

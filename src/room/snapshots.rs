@@ -1,10 +1,11 @@
-//! Saved worlds that are on hand: the latest, for all who need one, and keyframes.
+//! Saved worlds that are on hand: the latest, keyframes, and those that peers are downloading.
 
-use alloc::collections::VecDeque;
+use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use crate::ids::Tick;
+use crate::codec;
+use crate::ids::{Seat, Tick};
 use crate::parts::FrameHistory;
 use crate::time::{Awake, Nanos, SECOND};
 
@@ -20,15 +21,77 @@ pub(super) struct Snapshot {
     pub(super) state: Arc<Vec<u8>>,
 }
 
-#[derive(Debug, Default)]
+/// Whose word a snapshot rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Trust {
+    /// The room saved it, or its bytes have the true checksum.
+    Proven,
+    /// Only loading it can tell. The donor is unknown after a restore.
+    Donor(Option<Seat>),
+}
+
+impl Trust {
+    pub(super) fn of(snapshot: &Snapshot, donor: Option<Seat>) -> Self {
+        let is_proven = codec::checksum(&snapshot.state) == snapshot.checksum;
+        if is_proven { Self::Proven } else { Self::Donor(donor) }
+    }
+
+    /// Whether a snapshot of this trust is worth keeping in case `other` is wrong.
+    fn backs(self, other: Self) -> bool {
+        other != Self::Proven && (self != other || self == Self::Donor(None))
+    }
+}
+
+#[derive(Debug)]
+struct Kept {
+    snapshot: Arc<Snapshot>,
+    fresh_until: Awake,
+    trust: Trust,
+}
+
+#[derive(Debug)]
+struct Loan {
+    snapshot: Arc<Snapshot>,
+    players: usize,
+    spectators: usize,
+}
+
+/// What one peer can use.
+pub(super) struct Need<'a> {
+    pub(super) ticks: core::ops::RangeInclusive<Tick>,
+    pub(super) rejected: &'a [u64],
+    /// No new one can be had for it, so an old one will do.
+    pub(super) any_age: bool,
+    pub(super) is_player: bool,
+}
+
+#[derive(Debug)]
+pub(super) enum Choice {
+    Offer(Arc<Snapshot>),
+    TakeNew,
+    /// Downloads hold all the memory that they may.
+    Wait,
+}
+
+#[derive(Debug)]
 pub(super) struct Snapshots {
-    /// Oldest first, each with the time until which it counts as fresh.
-    kept: VecDeque<(Arc<Snapshot>, Awake)>,
+    /// Oldest first.
+    kept: Vec<Kept>,
+    lent: BTreeMap<u64, Loan>,
+    max_kept_bytes: usize,
+    max_lent_bytes: usize,
+    /// That of the latest, as a guess at the next.
+    size: usize,
     last_id: u64,
     next_allowed: Awake,
 }
 
 impl Snapshots {
+    pub(super) fn new(max_kept_bytes: usize, max_lent_bytes: usize) -> Self {
+        let (kept, lent, next_allowed) = Default::default();
+        Self { kept, lent, max_kept_bytes, max_lent_bytes, size: 0, last_id: 0, next_allowed }
+    }
+
     pub(super) fn may_begin(&self, now: Awake) -> bool {
         now >= self.next_allowed
     }
@@ -40,47 +103,137 @@ impl Snapshots {
         self.last_id
     }
 
-    /// Over `max_bytes`, the newest of the others make way. The oldest is the one in use, and stays.
-    pub(super) fn keep(&mut self, snapshot: Arc<Snapshot>, now: Awake, max_bytes: usize) {
-        let mut bytes = snapshot.state.len() + self.iter().map(|s| s.state.len()).sum::<usize>();
-        while bytes > max_bytes
+    /// Over the limit, the newest of the others make way. The oldest is the one in use, and stays.
+    pub(super) fn keep(&mut self, snapshot: Arc<Snapshot>, trust: Trust, now: Awake) {
+        self.size = snapshot.state.len();
+        let mut bytes = self.size + self.iter().map(|kept| kept.state.len()).sum::<usize>();
+        while bytes > self.max_kept_bytes
             && self.kept.len() > 1
-            && let Some((dropped, _)) = self.kept.pop_back()
+            && let Some(dropped) = self.kept.pop()
         {
-            bytes -= dropped.state.len();
+            bytes -= dropped.snapshot.state.len();
         }
-        self.kept.push_back((snapshot, now + SHARED_FOR));
+        let at = self.kept.partition_point(|kept| kept.snapshot.tick <= snapshot.tick);
+        self.kept.insert(at, Kept { snapshot, fresh_until: now + SHARED_FOR, trust });
     }
 
-    /// The newest snapshot after `rejected` from which the history leads to `goal`. Unless `any_age`,
-    /// it must be fresh.
-    pub(super) fn best(
-        &self,
-        goal: Tick,
-        rejected: u64,
-        any_age: bool,
-        now: Awake,
-    ) -> Option<&Arc<Snapshot>> {
-        let (snapshot, fresh_until) = self.kept.iter().rev().find(|kept| kept.0.tick <= goal)?;
-        (snapshot.id > rejected && (any_age || now < *fresh_until)).then_some(snapshot)
+    /// Whether the newest is proven, or there is another to fall back on if it is wrong.
+    pub(super) fn is_backed(&self) -> bool {
+        self.kept.split_last().is_some_and(|(newest, older)| {
+            newest.trust == Trust::Proven || older.iter().any(|it| it.trust.backs(newest.trust))
+        })
     }
 
-    /// Drops those that nobody can use. With `base`, the newest up to that tick and all after it
-    /// stay, whatever their age.
-    pub(super) fn prune(&mut self, base: Option<Tick>, history: &FrameHistory, now: Awake) {
-        while let Some((oldest, fresh_until)) = self.kept.front() {
-            let unneeded = match base {
-                Some(base) => self.kept.get(1).is_some_and(|next| next.0.tick <= base),
-                None => now >= *fresh_until,
-            };
-            if !unneeded && history.continues(oldest.tick) {
-                break;
+    pub(super) fn choose(&self, need: &Need<'_>, history: &FrameHistory, now: Awake) -> Choice {
+        let suits = |snapshot: &Snapshot| {
+            need.ticks.contains(&snapshot.tick)
+                && !need.rejected.contains(&snapshot.id)
+                && history.continues(snapshot.tick)
+        };
+        let mut kept = self.kept.iter().rev().filter(|kept| need.any_age || now < kept.fresh_until);
+        match kept.find(|kept| suits(&kept.snapshot)).map(|kept| &kept.snapshot) {
+            Some(best)
+                if self.lent.contains_key(&best.id)
+                    || self.affords(best.state.len(), need.is_player) =>
+            {
+                Choice::Offer(best.clone())
             }
-            self.kept.pop_front();
+            None if self.affords(self.size, need.is_player) => Choice::TakeNew,
+            _ => {
+                let shared = self.lent.values().rev().find(|loan| suits(&loan.snapshot));
+                shared.map_or(Choice::Wait, |loan| Choice::Offer(loan.snapshot.clone()))
+            }
         }
     }
 
+    /// Spectators may fill half the memory, and never keep a player from having one snapshot.
+    fn affords(&self, bytes: usize, is_player: bool) -> bool {
+        let total = bytes + self.lent.values().map(|loan| loan.snapshot.state.len()).sum::<usize>();
+        match is_player {
+            true => {
+                total <= self.max_lent_bytes || self.lent.values().all(|loan| loan.players == 0)
+            }
+            false => total <= self.max_lent_bytes / 2 || self.lent.is_empty(),
+        }
+    }
+
+    pub(super) fn lend(&mut self, snapshot: Arc<Snapshot>, is_player: bool) {
+        let loan =
+            self.lent.entry(snapshot.id).or_insert(Loan { snapshot, players: 0, spectators: 0 });
+        *if is_player { &mut loan.players } else { &mut loan.spectators } += 1;
+    }
+
+    pub(super) fn take_back(&mut self, id: u64, is_player: bool) {
+        if let Some(loan) = self.lent.get_mut(&id) {
+            *if is_player { &mut loan.players } else { &mut loan.spectators } -= 1;
+            if loan.players + loan.spectators == 0 {
+                self.lent.remove(&id);
+            }
+        }
+    }
+
+    /// Drops those that nobody can use. With `base`, the newest up to that tick and all after it stay
+    /// whatever their age, and so does one to fall back on if that one may be wrong.
+    pub(super) fn prune(&mut self, base: Option<Tick>, history: &FrameHistory, now: Awake) {
+        self.kept.retain(|kept| {
+            history.continues(kept.snapshot.tick) && (base.is_some() || now < kept.fresh_until)
+        });
+        if let Some(first) = self.kept.iter().rposition(|kept| Some(kept.snapshot.tick) <= base) {
+            let backup =
+                self.kept[..first].iter().rposition(|it| it.trust.backs(self.kept[first].trust));
+            let mut indices = 0..;
+            self.kept
+                .retain(|_| indices.next().is_some_and(|at| at >= first || Some(at) == backup));
+        }
+    }
+
+    /// Those that are kept, oldest first.
     pub(super) fn iter(&self) -> impl Iterator<Item = &Snapshot> {
-        self.kept.iter().map(|kept| &*kept.0)
+        self.kept.iter().map(|kept| &*kept.snapshot)
+    }
+
+    /// The oldest tick of any that may yet be offered.
+    pub(super) fn oldest_tick(&self) -> Option<Tick> {
+        self.iter().chain(self.lent.values().map(|loan| &*loan.snapshot)).map(|it| it.tick).min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::room::testing::{at, snapshot};
+
+    fn history() -> FrameHistory {
+        let mut history = FrameHistory::new(100, 1 << 20);
+        (0..10).for_each(|_| history.push(&[]));
+        history
+    }
+
+    #[test]
+    fn spectators_share_an_old_download_when_memory_is_short_and_a_player_does_not() {
+        let mut snapshots = Snapshots::new(1000, 300);
+        snapshots.keep(snapshot(1, 1), Trust::Proven, at(0));
+        snapshots.lend(snapshot(1, 1), false);
+        let choose = |snapshots: &Snapshots, is_player| {
+            let need = Need { ticks: 0..=10, rejected: &[], any_age: false, is_player };
+            snapshots.choose(&need, &history(), at(5000))
+        };
+        assert!(matches!(choose(&snapshots, false), Choice::Offer(_)));
+        assert!(matches!(choose(&snapshots, true), Choice::TakeNew));
+        snapshots.take_back(1, false);
+        assert!(matches!(choose(&snapshots, false), Choice::TakeNew));
+    }
+
+    #[test]
+    fn a_donors_keyframe_is_backed_by_another_donors_and_a_proven_one_by_none() {
+        let mut snapshots = Snapshots::new(1000, 0);
+        let mut add = |tick, trust| {
+            snapshots.keep(snapshot(tick, tick), trust, at(0));
+            snapshots.prune(Some(10), &history(), at(5000));
+            Vec::from_iter(snapshots.iter().map(|snapshot| snapshot.tick))
+        };
+        let [ann, bob] = [0, 1].map(|seat| Trust::Donor(Some(Seat(seat))));
+        assert_eq!([add(1, ann), add(2, bob), add(3, bob)], [&[1][..], &[1, 2], &[1, 3]]);
+        assert_eq!(add(4, Trust::Proven), [4]);
     }
 }

@@ -46,6 +46,12 @@ pub struct PlayerStats {
     pub state: SeatState,
     /// The smoothed round-trip time, once it has been measured.
     pub rtt: Option<Duration>,
+    /// How many ticks its world is behind the room, as far as the room has heard. That includes a
+    /// round trip. `None` while it is away or has no world.
+    pub ticks_behind: Option<u64>,
+    /// True from an [`Event::Lagging`](crate::Event::Lagging) to its
+    /// [`KeepingUp`](crate::Event::KeepingUp).
+    pub lagging: bool,
     /// The input delay in force, in ticks.
     pub delay: u32,
     /// Commands sealed into frames.

@@ -2,18 +2,24 @@
 
 use alloc::sync::Arc;
 
+use super::authority::Authority;
+use super::catchup::Context;
 use super::config::RoomConfig;
 use super::event::Outbox;
+use super::pacer::Pacer;
 use super::peer::Role;
 use super::peers::{PeerId, Peers};
 use super::referee::Referee;
 use super::roster::Roster;
 use super::sequencer::Sequencer;
 use super::snapshots::Snapshot;
-use crate::format::control::{Timeline, Welcome};
+use super::timers::Timers;
+use crate::format::control::Timeline;
+use crate::format::messages::Welcome;
+use crate::format::protocol::Dialect;
 use crate::ids::{Seat, Tick, Ticket};
 pub(super) use crate::testing::{Sum, at};
-use crate::time::Clock;
+use crate::time::{Awake, Clock};
 
 pub(super) fn ticket(number: u8) -> Ticket {
     Ticket::new([number; 16])
@@ -41,6 +47,9 @@ pub(super) struct Parts {
     pub(super) sequencer: Sequencer,
     pub(super) referee: Referee,
     pub(super) outbox: Outbox,
+    pacer: Pacer,
+    authority: Authority<Sum>,
+    timers: Timers,
 }
 
 impl Parts {
@@ -53,6 +62,9 @@ impl Parts {
             sequencer: Sequencer::new(&config),
             referee: Referee::new(&config),
             outbox: Outbox::default(),
+            pacer: Pacer::new(&config, 100),
+            authority: Authority::new(None, &config),
+            timers: Timers::new(),
             config,
         }
     }
@@ -63,7 +75,7 @@ impl Parts {
         for seat in parts.roster.seats() {
             let id = parts.welcome(seat, Some(0));
             parts.peers[id].become_live_if_caught_up();
-            parts.referee.expect(seat);
+            parts.referee.expect(seat, 0);
         }
         parts
     }
@@ -76,13 +88,28 @@ impl Parts {
             setup: self.config.setup.clone().into(),
             limits: self.config.limits,
             pace: self.sequencer.pace(),
-            standing: self.sequencer.standing(Some(seat)),
+            standing: self.sequencer.standing(Some(seat), Dialect::of(1)),
+            dialect: Dialect::of(1),
+            size_check_interval: None,
             snapshot: resume.is_none(),
         };
-        self.roster.reserve(seat, ticket(seat.0 as u8), true);
+        self.roster.reserve(seat, ticket(seat.0 as u8), true, false);
         self.roster.occupy(seat);
         self.peers.admit(id, role);
-        self.peers[id].become_welcomed(role, welcome, resume, &self.sequencer, &mut self.outbox);
+        self.peers[id].become_welcomed(
+            role,
+            welcome,
+            false,
+            Arc::new(self.config.clone()),
+            &mut self.outbox,
+        );
+        resume.into_iter().for_each(|tick| self.peers[id].become_resuming(tick, &self.sequencer));
         id
+    }
+
+    pub(super) fn context(&mut self, now: Awake) -> Context<'_, Sum> {
+        let Self { config, roster, peers, sequencer, referee, outbox, pacer, authority, timers } =
+            self;
+        Context { now, config, roster, pacer, peers, sequencer, referee, authority, timers, outbox }
     }
 }

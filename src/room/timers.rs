@@ -11,33 +11,45 @@ pub(super) enum Timer {
     Round,
     /// A held seat expires.
     Hold,
-    /// Something has changed that the next tick must not overtake.
-    Upkeep,
+    /// Clients are to be told of a new pace.
+    Pace,
+    /// Some request, fetch or diagnosis can go a step further.
+    Catchup,
+    /// The phase may be over.
+    Phase,
 }
 
-const TIMERS: [Timer; 3] = [Timer::Round, Timer::Hold, Timer::Upkeep];
+const TIMERS: [Timer; 5] = [Timer::Round, Timer::Hold, Timer::Pace, Timer::Catchup, Timer::Phase];
 
 #[derive(Debug)]
 pub(super) struct Timers {
     due: [Awake; TIMERS.len()],
+    /// The soonest of them, and the soonest with its slack, which every poll asks for.
+    first: Awake,
+    deadline: Awake,
 }
 
 impl Timers {
     /// The first round is due at once.
     pub(super) fn new() -> Self {
-        let mut timers = Self { due: [Awake::NEVER; TIMERS.len()] };
+        let mut timers =
+            Self { due: [Awake::NEVER; TIMERS.len()], first: Awake::NEVER, deadline: Awake::NEVER };
         timers.fire(Timer::Round);
         timers
     }
 
     pub(super) fn set(&mut self, timer: Timer, at: Option<Awake>) {
         self.due[timer as usize] = at.unwrap_or(Awake::NEVER);
+        let slack = |timer| if timer == Timer::Round { ROUND_SLACK } else { 0 };
+        let deadlines = TIMERS.map(|timer| self.due[timer as usize] + slack(timer));
+        self.first = self.due.into_iter().fold(Awake::NEVER, Awake::min);
+        self.deadline = deadlines.into_iter().fold(Awake::NEVER, Awake::min);
     }
 
     /// Makes a timer due at the next poll.
     #[inline]
     pub(super) fn fire(&mut self, timer: Timer) {
-        self.due[timer as usize] = Awake::default();
+        self.set(timer, Some(Awake::default()));
     }
 
     /// Stops a timer if it is due, and returns whether it was.
@@ -51,15 +63,13 @@ impl Timers {
 
     #[inline]
     pub(super) fn any_due(&self, now: Awake) -> bool {
-        self.due.iter().any(|&due| due <= now)
+        self.first <= now
     }
 
     /// The latest that the room may next be polled.
     #[inline]
     pub(super) fn deadline(&self) -> Awake {
-        let slack = |timer| if timer == Timer::Round { ROUND_SLACK } else { 0 };
-        let deadlines = TIMERS.map(|timer| self.due[timer as usize] + slack(timer));
-        deadlines.into_iter().fold(Awake::NEVER, Awake::min)
+        self.deadline
     }
 }
 

@@ -83,6 +83,10 @@ impl Incoming {
         if chunk.is_empty() || chunk.len() != CHUNK.min(self.len - self.state.len()) {
             return Err(Fault::OutOfSequence);
         }
+        if self.state.capacity() - self.state.len() < chunk.len() {
+            // It doubles, but not past its length.
+            self.state.reserve_exact(self.state.len().max(CHUNK).min(self.len - self.state.len()));
+        }
         self.state.extend_from_slice(chunk);
         Ok(self.state.len() as u64)
     }

@@ -6,11 +6,20 @@
 use crate::format::BATCH;
 use crate::time::{Awake, MS, Nanos};
 
-/// How many ticks' data is worth repeating in a datagram: a second's. Past that the line is choked,
-/// and repeats would keep it so. With slow ticks, the reliable lane mends a loss sooner.
+const PROBE_SPACING: Nanos = 16 * MS;
+/// The most ticks' data that a second's datagrams may carry between them.
+const REPEATS_PER_SECOND: u32 = 3600;
+
+/// How many ticks' data is worth repeating in a datagram: a second's, and less at high rates, where
+/// the traffic would grow with the square of the rate. Past that the line is choked, and repeats
+/// would keep it so. With slow ticks, the reliable lane mends a loss sooner.
 #[inline]
 pub(crate) fn max_repeats(ticks_per_second: u32) -> u32 {
-    if ticks_per_second >= 5 { ticks_per_second } else { 0 }
+    match ticks_per_second {
+        ..5 => 0,
+        rate @ ..=60 => rate,
+        rate => REPEATS_PER_SECOND / rate,
+    }
 }
 
 #[derive(Debug, Default)]
@@ -19,6 +28,7 @@ pub(crate) struct Datagrams {
     size: usize,
     heard_until: Awake,
     trusted_until: Awake,
+    next_probe: Awake,
     arrived: bool,
     peer_hears: Option<bool>,
 }
@@ -64,6 +74,16 @@ impl Datagrams {
     #[inline]
     pub(crate) fn hears(&self, now: Awake) -> bool {
         now < self.heard_until
+    }
+
+    /// Whether an empty datagram should test the path now. They are spaced at high tick rates.
+    #[inline]
+    pub(crate) fn take_probe(&mut self, now: Awake, tick_interval: Nanos) -> bool {
+        let is_due = tick_interval >= PROBE_SPACING || now >= self.next_probe;
+        if is_due {
+            self.next_probe = now + PROBE_SPACING;
+        }
+        is_due
     }
 
     #[inline]

@@ -21,7 +21,7 @@ fn two_players_stand_against_eight_spectators() {
         game.run(secs(2));
         spectators.into_iter().for_each(|spectator| diverge(&mut game, spectator, 120));
         game.run(secs(5));
-        assert_ne!(game.client(0).world().hash, game.client(2).world().hash);
+        assert_count!(game.events(), 8, Event::SpectatorDesync { .. });
         assert_count!(game.events(), 0, Event::Desync { .. } | Event::Undecided { .. });
         assert_eq!(game.room().stats().unverified_ticks, 0);
     });

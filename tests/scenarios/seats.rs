@@ -75,7 +75,7 @@ fn another_build_is_refused_with_both_names() {
 fn another_protocol_is_refused_with_both_versions_whatever_follows() {
     let mut host = Host::new(seats(1));
     host.connect(0, &encode(&(0u8, 700u32, "a hello of another shape")));
-    let reason = Reason::ProtocolMismatch { room: PROTOCOL, client: 700 };
+    let reason = Reason::ProtocolMismatch { room: 2, client: 700 };
     assert_eq!(host.close_reason(0), Some(reason));
 }
 

@@ -1,39 +1,78 @@
 //! Snapshots that come from the players.
+//!
+//! A fetch needs two things: the donor's state of one tick, and the majority's checksum of that tick
+//! to check it by. Only the first is the donor's to answer for.
 
+use alloc::collections::BTreeSet;
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 
 use crate::ids::{Seat, Tick};
 use crate::room::event::Outbox;
+use crate::room::peer::Peer;
 use crate::room::peers::Peers;
 use crate::room::referee::Referee;
 use crate::room::snapshots::Snapshot;
+use crate::time::{Awake, Nanos, SECOND};
+
+/// An upload that has run this long, and needs as long again, gets a rival.
+const SLOW: Nanos = 5 * SECOND;
+const MAX_FETCHES: usize = 2;
+/// How long a whole state waits for the majority, before the missing voters stop counting.
+const VOTE_TIME: Nanos = 10 * SECOND;
 
 #[derive(Debug, Default)]
 pub(in crate::room) struct Donors {
-    fetch: Option<Fetch>,
+    /// Oldest first.
+    fetches: Vec<Fetch>,
     /// Donors take turns. So a bad one is passed over without anyone having to prove it bad.
     last: Option<Seat>,
+    /// Those asked since the last snapshot came.
+    asked: BTreeSet<Seat>,
+    failures: u64,
+    next_size_warning: Awake,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 struct Fetch {
     snapshot: u64,
     donor: Seat,
     tick: Tick,
-    /// What the majority says that the snapshot's checksum must be.
+    /// When it began or, once the state is in, when that came.
+    since: Awake,
+    state: Option<Vec<u8>>,
     agreed: Option<u64>,
+    /// How much longer the upload seems to need.
+    time_left: Nanos,
+    /// Another fetch has made it needless, and whether by being faster.
+    called_off: Option<bool>,
 }
 
 #[derive(Debug)]
 pub(in crate::room) enum Fetched {
-    Snapshot(Snapshot),
-    Failed { snapshot: u64, donor: Seat },
+    Snapshot(Snapshot, Seat),
+    /// With the donor, if the failure was its own.
+    Failed(u64, Option<Seat>),
 }
 
 impl Donors {
-    /// Whose turn it is among `able`, unless a fetch is under way.
-    pub(in crate::room) fn next(&self, able: impl Iterator<Item = Seat>) -> Option<Seat> {
-        able.min_by_key(|&seat| Some(seat) <= self.last).filter(|_| self.fetch.is_none())
+    /// Whom to ask now, if anyone. `able` gives each seat with whether it lags. Unless `insist`,
+    /// nobody is asked twice for one snapshot.
+    pub(in crate::room) fn next(
+        &self,
+        able: impl Iterator<Item = (Seat, bool)>,
+        insist: bool,
+        now: Awake,
+    ) -> Option<Seat> {
+        let is_slow = |fetch: &Fetch| {
+            fetch.state.is_none() && now - fetch.since >= SLOW && fetch.time_left > SLOW
+        };
+        let may_repeat = insist && self.fetches.is_empty();
+        let able = able.filter(|(seat, _)| may_repeat || !self.asked.contains(seat));
+        let turn = |&(seat, lags): &(Seat, bool)| {
+            (self.asked.contains(&seat), lags, Some(seat) <= self.last)
+        };
+        self.fetches.iter().all(is_slow).then(|| able.min_by_key(turn))?.map(|(seat, _)| seat)
     }
 
     pub(in crate::room) fn begin(
@@ -42,66 +81,159 @@ impl Donors {
         donor: Seat,
         tick: Tick,
         agreed: Option<u64>,
+        now: Awake,
     ) {
+        if self.fetches.len() >= MAX_FETCHES
+            && let Some(slowest) = self.fetches.iter_mut().max_by_key(|fetch| fetch.time_left)
+        {
+            slowest.called_off = Some(true);
+        }
+        if !self.asked.insert(donor) {
+            self.asked = BTreeSet::from([donor]);
+        }
         self.last = Some(donor);
-        self.fetch = Some(Fetch { snapshot, donor, tick, agreed });
+        let (state, called_off) = (None, None);
+        self.fetches.push(Fetch {
+            snapshot,
+            donor,
+            tick,
+            since: now,
+            state,
+            agreed,
+            time_left: Nanos::MAX,
+            called_off,
+        });
+    }
+
+    /// Lets those who failed be asked again.
+    pub(in crate::room) fn start_afresh(&mut self) {
+        self.asked = self.fetches.iter().map(|fetch| fetch.donor).collect();
     }
 
     pub(in crate::room) fn is_fetching(&self, snapshot: u64) -> bool {
-        self.fetch.is_some_and(|fetch| fetch.snapshot == snapshot)
+        self.fetches.iter().any(|fetch| fetch.snapshot == snapshot)
     }
 
+    /// The tick of the oldest fetch under way.
     pub(in crate::room) fn fetch_tick(&self) -> Option<Tick> {
-        self.fetch.map(|fetch| fetch.tick)
+        self.fetches.first().map(|fetch| fetch.tick)
     }
 
-    /// Returns whether the fetch was waiting for this.
+    /// How many times a donor has failed.
+    pub(in crate::room) fn failures(&self) -> u64 {
+        self.failures
+    }
+
+    /// A player says that the world is too large. Returns whether to tell the host: every player says
+    /// it, and any of them may lie.
+    pub(in crate::room) fn note_too_large(&mut self, now: Awake) -> bool {
+        let is_news = now >= self.next_size_warning;
+        if is_news {
+            self.next_size_warning = now + 60 * SECOND;
+        }
+        is_news
+    }
+
+    /// Returns whether a fetch was waiting for this.
     pub(in crate::room) fn note_agreed(&mut self, tick: Tick, checksum: u64) -> bool {
-        let fetch = self.fetch.as_mut().filter(|fetch| fetch.tick == tick);
-        fetch.map(|fetch| fetch.agreed = Some(checksum)).is_some()
+        let waiting = self.fetches.iter_mut().filter(|fetch| fetch.tick == tick);
+        waiting.map(|fetch| fetch.agreed = Some(checksum)).count() > 0
     }
 
-    /// Ends the fetch once both the state and its true checksum are in, or one never will be.
+    /// Takes out a fetch that has both its parts, or never will.
     pub(in crate::room) fn poll(
         &mut self,
+        now: Awake,
         peers: &mut Peers,
-        referee: &Referee,
+        referee: &mut Referee,
         outbox: &mut Outbox,
     ) -> Option<Fetched> {
-        let Fetch { snapshot, donor, tick, agreed } = self.fetch?;
-        let peer = peers.in_seat(donor).map(|id| &mut peers[id]);
-        let uploader = peer.filter(|peer| peer.upload().is_some_and(|up| up.id() == snapshot));
-        let outcome = match (uploader, agreed) {
-            (Some(peer), Some(checksum)) => {
-                let state = Arc::new(peer.take_upload()?);
-                Fetched::Snapshot(Snapshot { id: snapshot, tick, checksum, state })
+        let mut fetches = self.fetches.iter_mut().enumerate();
+        let (index, outcome) =
+            fetches.find_map(|(index, fetch)| Some((index, fetch.poll(now, peers, referee)?)))?;
+        let fetch = self.fetches.remove(index);
+        if let Some(peer) = fetch.uploader(peers) {
+            peer.stop_upload(outbox);
+        }
+        match outcome {
+            Fetched::Snapshot(..) => {
+                self.asked.clear();
+                self.fetches
+                    .iter_mut()
+                    .for_each(|it| it.called_off = Some(it.snapshot < fetch.snapshot));
             }
-            (Some(_), None) if referee.is_open(tick) => return None,
-            (peer, _) => {
-                peer.into_iter().for_each(|peer| peer.stop_upload(outbox));
-                Fetched::Failed { snapshot, donor }
-            }
-        };
-        self.fetch = None;
+            Fetched::Failed(_, Some(_)) => self.failures += 1,
+            Fetched::Failed(_, None) => _ = self.asked.remove(&fetch.donor),
+        }
         Some(outcome)
+    }
+}
+
+impl Fetch {
+    fn uploader<'a>(&self, peers: &'a mut Peers) -> Option<&'a mut Peer> {
+        let peer = peers.in_seat(self.donor).map(|id| &mut peers[id]);
+        peer.filter(|peer| peer.upload().is_some_and(|upload| upload.id() == self.snapshot))
+    }
+
+    fn poll(&mut self, now: Awake, peers: &mut Peers, referee: &mut Referee) -> Option<Fetched> {
+        let Self { snapshot: id, donor, tick, .. } = *self;
+        let failed = |is_to_blame: bool| Some(Fetched::Failed(id, is_to_blame.then_some(donor)));
+        if let Some(was_slower) = self.called_off {
+            return failed(was_slower && self.state.is_none());
+        }
+        if referee.has_diverged(donor) {
+            return failed(true);
+        }
+        if self.state.is_none() {
+            let Some(peer) = self.uploader(peers) else {
+                return failed(true);
+            };
+            self.time_left = peer.upload().map_or(0, |upload| upload.time_left(now - self.since));
+            if let Some(state) = peer.take_upload() {
+                (self.state, self.since) = (Some(state), now);
+            }
+        }
+        match self.agreed {
+            Some(checksum) => {
+                let state = Arc::new(self.state.take()?);
+                Some(Fetched::Snapshot(Snapshot { id, tick, checksum, state }, donor))
+            }
+            None if !referee.may_yet_agree(tick) => failed(false),
+            None if self.state.is_some() && now - self.since >= VOTE_TIME => {
+                referee.suspend_missing_voters(tick);
+                failed(false)
+            }
+            None => None,
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::room::testing::Parts;
+    use crate::room::testing::{Parts, at};
+
+    const ABLE: [(Seat, bool); 3] = [(Seat(0), false), (Seat(1), true), (Seat(2), false)];
 
     #[test]
-    fn donors_take_turns_and_one_that_gives_nothing_fails() {
+    fn donors_take_turns_with_the_laggard_last_and_one_that_gives_nothing_fails() {
         let (mut donors, mut parts) = (Donors::default(), Parts::playing(3));
         let turns = [1, 2, 3].map(|snapshot| {
-            let donor = donors.next([Seat(0), Seat(2)].into_iter()).unwrap();
-            donors.begin(snapshot, donor, 0, None);
-            let outcome = donors.poll(&mut parts.peers, &parts.referee, &mut parts.outbox);
-            assert!(matches!(outcome, Some(Fetched::Failed { .. })));
+            let donor = donors.next(ABLE.into_iter(), false, at(0)).unwrap();
+            donors.begin(snapshot, donor, 0, None, at(0));
+            let outcome =
+                donors.poll(at(0), &mut parts.peers, &mut parts.referee, &mut parts.outbox);
+            assert!(matches!(outcome, Some(Fetched::Failed(_, Some(_)))));
             donor.0
         });
-        assert_eq!(turns, [0, 2, 0]);
+        assert_eq!((turns, donors.next(ABLE.into_iter(), false, at(0))), ([0, 2, 1], None));
+    }
+
+    #[test]
+    fn a_slow_donor_gets_a_rival() {
+        let mut donors = Donors::default();
+        donors.begin(1, Seat(0), 0, None, at(0));
+        let rivals = [4999, 5000].map(|ms| donors.next(ABLE.into_iter(), true, at(ms)));
+        assert_eq!(rivals, [None, Some(Seat(2))]);
     }
 }

@@ -7,10 +7,12 @@ use alloc::sync::Arc;
 
 pub(super) use donors::{Donors, Fetched};
 
+use super::config::RoomConfig;
 use super::event::{Event, Outbox};
 use super::snapshots::Snapshot;
 use crate::runner::Runner;
 use crate::simulation::{Simulation, StateError};
+use crate::size_watch::SizeWatch;
 
 pub(super) enum Authority<S: Simulation> {
     /// The room steps a world, which gives the true checksums and the snapshots.
@@ -23,12 +25,21 @@ pub(super) struct OwnWorld<S: Simulation> {
     runner: Runner<S>,
     /// Its last checksum failed, and the host has been told.
     is_failing: bool,
+    size: SizeWatch,
 }
 
 impl<S: Simulation> Authority<S> {
-    pub(super) fn new(world: Option<Runner<S>>) -> Self {
+    pub(super) fn new(world: Option<Runner<S>>, config: &RoomConfig) -> Self {
         match world {
-            Some(runner) => Self::World(OwnWorld { runner, is_failing: false }),
+            Some(runner) => {
+                let interval = config.ticks(config.keyframe_interval);
+                let size = SizeWatch::new(
+                    config.limits.snapshot_bytes,
+                    runner.tick() + interval,
+                    interval,
+                );
+                Self::World(OwnWorld { runner, is_failing: false, size })
+            }
             None => Self::Players(Box::default()),
         }
     }
@@ -80,7 +91,11 @@ impl<S: Simulation> Authority<S> {
             outbox.event(Event::WorldFailed(error.clone()));
         }
         world.is_failing = checksum.is_err();
-        checksum.ok()
+        let checksum = checksum.ok()?;
+        if let Some(size) = world.size.check(&mut world.runner, checksum) {
+            outbox.event(Event::SnapshotTooLarge { size, limit: world.size.limit() });
+        }
+        Some(checksum)
     }
 }
 
@@ -89,16 +104,25 @@ impl<S: Simulation> OwnWorld<S> {
         let (tick, checksum) = (self.runner.tick(), self.runner.checksum()?);
         Ok(Snapshot { id, tick, checksum, state: Arc::new(self.runner.save()?) })
     }
+
+    /// Saves the world for clients, or returns what to tell the host.
+    pub(super) fn snapshot(&mut self, id: u64) -> Result<Snapshot, Event> {
+        let snapshot = self.save(id).map_err(Event::WorldFailed)?;
+        let (size, limit) = (snapshot.state.len(), self.size.limit());
+        self.size.note(size, snapshot.tick);
+        if size <= limit { Ok(snapshot) } else { Err(Event::SnapshotTooLarge { size, limit }) }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::room::testing::Sum;
+    use crate::room::testing::{Sum, config};
 
     #[test]
     fn a_world_that_keeps_failing_is_reported_once() {
-        let mut authority = Authority::new(Some(Runner::new(Sum { fails: true, total: 0 })));
+        let mut authority =
+            Authority::new(Some(Runner::new(Sum { fails: true, total: 0 })), &config(1));
         let mut outbox = Outbox::default();
         assert_eq!([(); 2].map(|()| authority.checksum(&mut outbox)), [None; 2]);
         assert!(matches!(outbox.take_events()[..], [Event::WorldFailed(_)]));

@@ -5,9 +5,10 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use crate::ids::{Seat, Tick};
+use crate::room::authority::Donors;
 use crate::room::config::{DesyncPolicy, RoomConfig};
 use crate::room::event::{Event, Outbox};
-use crate::room::peer::{Peer, Upload};
+use crate::room::peer::Upload;
 use crate::room::peers::{PeerId, Peers};
 use crate::room::snapshots::Snapshot;
 use crate::time::Awake;
@@ -38,12 +39,19 @@ impl Diagnoses {
         );
     }
 
-    pub(super) fn contains(&self, seat: Seat) -> bool {
-        self.0.contains_key(&seat)
+    /// What is to follow the seat's diagnosis, if it has one.
+    pub(super) fn policy(&self, seat: Seat) -> Option<DesyncPolicy> {
+        self.0.get(&seat).map(|diagnosis| diagnosis.then)
     }
 
-    pub(super) fn needs_snapshot(&self, seat: Seat) -> bool {
-        self.0.get(&seat).is_some_and(|diagnosis| diagnosis.against.is_none())
+    pub(super) fn needs_snapshot(&self, config: &RoomConfig) -> bool {
+        self.0.values().any(|diagnosis| diagnosis.against.is_none()) && self.places(config) > 0
+    }
+
+    /// How many more may begin. Each may come to hold two states of the largest size.
+    fn places(&self, config: &RoomConfig) -> usize {
+        let most = (config.transfer_bytes / 2 / config.limits.snapshot_bytes as usize).max(1);
+        most.saturating_sub(self.0.values().filter(|it| it.against.is_some()).count())
     }
 
     /// A snapshot of `tick` is being taken, so those who wait are asked for their state of it.
@@ -55,7 +63,8 @@ impl Diagnoses {
         config: &RoomConfig,
         outbox: &mut Outbox,
     ) {
-        for diagnosis in self.waiting_for(None) {
+        let places = self.places(config);
+        for diagnosis in self.waiting_for(None).take(places) {
             diagnosis.against = Some(snapshot);
             peers[diagnosis.peer].request_upload(outbox, Upload::new(snapshot, tick, now, config));
         }
@@ -77,19 +86,21 @@ impl Diagnoses {
         }
     }
 
-    /// Whether both states are in, or one never will be. `may_come` says whether a snapshot may yet
-    /// be had: the one with this id or, with none, any.
-    pub(super) fn is_over(
+    /// The peers for whom both states are in, or one never will be.
+    pub(super) fn over(
         &self,
-        seat: Seat,
-        peer: &Peer,
-        may_come: impl Fn(Option<u64>) -> bool,
-    ) -> bool {
-        self.0.get(&seat).is_some_and(|diagnosis| match (diagnosis.against, peer.upload()) {
-            (Some(_), None) => true,
-            (Some(_), Some(upload)) if diagnosis.expected.is_some() => upload.is_done(),
-            (against, _) => !may_come(against),
-        })
+        peers: &Peers,
+        donors: Option<&Donors>,
+        lacks_donors: bool,
+    ) -> Vec<PeerId> {
+        let is_over =
+            |diagnosis: &&Diagnosis| match (diagnosis.against, peers[diagnosis.peer].upload()) {
+                (None, _) => lacks_donors,
+                (Some(_), None) => true,
+                (Some(_), Some(upload)) if diagnosis.expected.is_some() => upload.is_done(),
+                (Some(snapshot), Some(_)) => !donors.is_some_and(|it| it.is_fetching(snapshot)),
+            };
+        self.0.values().filter(is_over).map(|diagnosis| diagnosis.peer).collect()
     }
 
     /// Tells the host how it went, and returns what is to be done with the player.
@@ -109,11 +120,8 @@ impl Diagnoses {
         Some(then)
     }
 
-    /// In the order of their peers.
-    fn waiting_for(&mut self, snapshot: Option<u64>) -> Vec<&mut Diagnosis> {
-        let mut waiting = Vec::from_iter(self.0.values_mut().filter(|it| it.against == snapshot));
-        waiting.sort_unstable_by_key(|it| it.peer);
-        waiting
+    fn waiting_for(&mut self, snapshot: Option<u64>) -> impl Iterator<Item = &mut Diagnosis> {
+        self.0.values_mut().filter(move |diagnosis| diagnosis.against == snapshot)
     }
 
     pub(super) fn discard(&mut self, seat: Seat) {

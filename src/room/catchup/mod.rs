@@ -1,90 +1,44 @@
-//! Gets snapshots to the peers that need them: to return, to join late, to watch or as a repair.
+//! Gets snapshots to the peers that need them: to return, to join late, to watch, as a repair, or
+//! because they have fallen behind.
 
 mod backoff;
+mod context;
 mod diagnoses;
+mod requests;
 
-use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+
+pub(super) use context::Context;
+pub(super) use requests::Fallback;
 
 use super::authority::{Authority, Donors, Fetched};
 use super::config::{DesyncPolicy, RoomConfig};
 use super::event::{Event, Outbox};
 use super::peer::{Peer, Upload};
-use super::peers::{PeerId, Peers};
-use super::referee::Referee;
-use super::roster::Roster;
-use super::sequencer::Sequencer;
-use super::snapshots::{Snapshot, Snapshots};
+use super::peers::PeerId;
+use super::snapshots::{Snapshot, Snapshots, Trust};
 use super::stats::RoomStats;
 use super::timers::{Timer, Timers};
 use crate::format::checkpoint::SavedSnapshot;
-use crate::ids::{Seat, SeatState, Tick};
+use crate::ids::{Seat, Tick};
 use crate::reason::Reason;
 use crate::simulation::Simulation;
-use crate::time::{Awake, Nanos, nanos};
-use backoff::Backoff;
+use crate::time::Awake;
 use diagnoses::Diagnoses;
-
-/// A relay room with more seats than this tries every donor.
-const MAX_REJECTIONS: u16 = 5;
-
-/// The parts that catching up works through, lent for one step.
-pub(super) struct Context<'a, S: Simulation> {
-    pub(super) now: Awake,
-    pub(super) config: &'a RoomConfig,
-    pub(super) roster: &'a Roster,
-    pub(super) peers: &'a mut Peers,
-    pub(super) sequencer: &'a mut Sequencer,
-    pub(super) referee: &'a mut Referee,
-    pub(super) authority: &'a mut Authority<S>,
-    pub(super) timers: &'a mut Timers,
-    pub(super) outbox: &'a mut Outbox,
-}
-
-impl<S: Simulation> Context<'_, S> {
-    /// The players that could give a snapshot now.
-    pub(super) fn able_donors(&self) -> impl Iterator<Item = Seat> {
-        self.roster.seats().filter(|&seat| {
-            self.peers.in_seat(seat).is_some_and(|id| self.peers[id].is_playing())
-                && self.roster.state(seat) != SeatState::Reconnecting
-                && !self.referee.has_diverged(seat)
-                && !self.referee.is_tied()
-        })
-    }
-
-    /// Whether snapshots come from players, and none could give one now.
-    pub(super) fn lacks_donors(&self) -> bool {
-        self.authority.donors().is_some() && self.able_donors().next().is_none()
-    }
-
-    fn may_yet_have_donors(&self) -> bool {
-        self.roster.seats().any(|seat| {
-            self.roster.state(seat).is_taken()
-                && !self.referee.has_diverged(seat)
-                && self.peers.in_seat(seat).is_none_or(|id| self.peers[id].is_playing())
-        })
-    }
-}
-
-/// One peer's need of a snapshot, until it has loaded one.
-#[derive(Clone, Copy, Debug, Default)]
-struct Request {
-    /// Set by the first poll.
-    since: Option<Awake>,
-    /// The last snapshot that it rejected. It gets a later one.
-    rejected: u64,
-    rejections: u32,
-}
+use requests::Requests;
 
 #[derive(Debug)]
 pub(super) struct Catchup {
     snapshots: Snapshots,
-    requests: BTreeMap<PeerId, Request>,
+    requests: Requests,
     diagnoses: Diagnoses,
-    /// By seat.
-    backoffs: Vec<Backoff>,
-    next_keyframe: Tick,
+    /// By seat: the tick of the world that its player dropped with.
+    dropped_at: Vec<Option<Tick>>,
+    /// Something has changed that may matter to every request.
+    revisit: bool,
+    /// The next snapshot that comes serves as a keyframe.
+    owes_keyframe: bool,
     snapshots_taken: u64,
     snapshot_resyncs: u64,
     frame_resyncs: u64,
@@ -93,11 +47,12 @@ pub(super) struct Catchup {
 impl Catchup {
     pub(super) fn new(config: &RoomConfig) -> Self {
         Self {
-            snapshots: Snapshots::default(),
-            requests: BTreeMap::new(),
+            snapshots: Snapshots::new(config.keyframe_bytes, config.transfer_bytes),
+            requests: Requests::new(config),
             diagnoses: Diagnoses::default(),
-            backoffs: alloc::vec![Backoff::default(); config.setup.seats.into()],
-            next_keyframe: Tick::MAX,
+            dropped_at: alloc::vec![None; config.setup.seats.into()],
+            revisit: false,
+            owes_keyframe: false,
             snapshots_taken: 0,
             snapshot_resyncs: 0,
             frame_resyncs: 0,
@@ -107,12 +62,14 @@ impl Catchup {
     pub(super) fn restore(config: &RoomConfig, saved: &[SavedSnapshot<'_>]) -> Self {
         let (mut catchup, now) = (Self::new(config), Awake::default());
         // A checkpoint holds a world of any size, but a client takes no snapshot over the limit.
-        let fits =
-            |saved: &&SavedSnapshot<'_>| saved.state.len() <= config.limits.snapshot_bytes as usize;
-        for &SavedSnapshot { tick, checksum, state } in saved.iter().filter(fits) {
+        let limit = config.limits.snapshot_bytes as usize;
+        for &SavedSnapshot { tick, checksum, state } in
+            saved.iter().filter(|it| it.state.len() <= limit)
+        {
             let (id, state) = (catchup.snapshots.begin(now), Arc::new(state.to_vec()));
-            let snapshot = Arc::new(Snapshot { id, tick, checksum, state });
-            catchup.snapshots.keep(snapshot, now, config.keyframe_bytes);
+            let snapshot = Snapshot { id, tick, checksum, state };
+            let trust = Trust::of(&snapshot, None);
+            catchup.snapshots.keep(Arc::new(snapshot), trust, now);
         }
         catchup
     }
@@ -121,38 +78,97 @@ impl Catchup {
         self.snapshots.iter()
     }
 
-    /// Forgets what was counted for the seat's last player.
+    /// Forgets all of the seat's last player.
     pub(super) fn reset_seat(&mut self, seat: Seat) {
-        self.backoffs[seat.index()] = Backoff::default();
+        self.requests.reset_seat(seat);
         self.diagnoses.discard(seat);
+        self.dropped_at[seat.index()] = None;
     }
 
-    /// Takes a keyframe at this tick, and at every interval after it; with `None`, no more.
-    pub(super) fn take_keyframes_from(&mut self, tick: Option<Tick>) {
-        self.next_keyframe = tick.unwrap_or(Tick::MAX);
+    /// Has the next step look at every request again.
+    pub(super) fn revisit(&mut self, timers: &mut Timers) {
+        self.revisit = true;
+        timers.fire(Timer::Catchup);
     }
 
-    #[inline]
-    pub(super) fn is_keyframe_due(&self, tick: Tick) -> bool {
-        tick >= self.next_keyframe
+    pub(super) fn owe_keyframe<S: Simulation>(&mut self, cx: &mut Context<'_, S>) {
+        self.owes_keyframe = true;
+        cx.authority.donors_mut().map(Donors::start_afresh);
+        cx.timers.fire(Timer::Catchup);
     }
 
-    pub(super) fn note_frame_resync(&mut self) {
-        self.frame_resyncs += 1;
+    /// A player has come, by frames if `by_frames`.
+    pub(super) fn note_return(&mut self, seat: Seat, by_frames: bool) {
+        self.dropped_at[seat.index()] = None;
+        self.frame_resyncs += u64::from(by_frames);
+    }
+
+    /// A player has dropped, with a world at this tick. Its diagnosis is given up, and what was to
+    /// follow that is returned.
+    pub(super) fn note_drop(
+        &mut self,
+        seat: Seat,
+        tick: Option<Tick>,
+        outbox: &mut Outbox,
+    ) -> Option<DesyncPolicy> {
+        self.dropped_at[seat.index()] = tick;
+        self.diagnoses.close(seat, None, outbox)
+    }
+
+    /// Whether the seat is to be removed once its diagnosis is over.
+    pub(super) fn is_condemned(&self, seat: Seat) -> bool {
+        self.diagnoses.policy(seat) == Some(DesyncPolicy::Remove)
+    }
+
+    pub(super) fn forget(&mut self, id: PeerId) {
+        self.requests.remove(id, &mut self.snapshots);
     }
 
     /// Has a peer's world replaced.
-    pub(super) fn request<S: Simulation>(&mut self, id: PeerId, cx: &mut Context<'_, S>) {
-        self.close_diagnosis(id, cx);
-        if !cx.peers[id].awaits_snapshot() {
-            self.requests.remove(&id);
+    pub(super) fn request<S: Simulation>(
+        &mut self,
+        id: PeerId,
+        fallback: Fallback,
+        cx: &mut Context<'_, S>,
+    ) {
+        let Some(role) = cx.peers[id].role().filter(|_| !cx.peers[id].is_parting()) else {
+            return;
+        };
+        if self.close_diagnosis(id, cx) == Some(DesyncPolicy::Remove) {
+            return cx.peers.dismiss(id, Reason::Desynced);
         }
-        self.requests.entry(id).or_default();
+        self.requests.insert(id, role, fallback, &mut self.snapshots);
         cx.peers[id].become_awaiting_snapshot(cx.outbox);
-        if let Some(seat) = cx.peers[id].seat() {
+        if let Some(seat) = role.seat() {
             cx.referee.excuse(seat);
+            self.revisit |= cx.authority.donors().is_some();
         }
-        cx.timers.fire(Timer::Upkeep);
+        if let Fallback::Frames(tick) = fallback
+            && cx.authority.donors().is_some()
+        {
+            cx.sequencer.also_keep_frames_after(tick);
+        }
+        cx.timers.fire(Timer::Catchup);
+    }
+
+    /// Has a slow peer's world replaced, if a newer one can be had.
+    pub(super) fn help_laggard<S: Simulation>(&mut self, id: PeerId, cx: &mut Context<'_, S>) {
+        let (peer, seat) = (&cx.peers[id], cx.peers[id].seat());
+        let (stepped, goal) = (peer.lag().stepped(), cx.sequencer.horizon(seat));
+        let has_source = match cx.authority.donors() {
+            _ if goal < cx.sequencer.tick() => {
+                self.snapshots().any(|it| (stepped + 1..=goal).contains(&it.tick))
+            }
+            Some(_) => cx.able_donors().any(|(donor, lags)| !lags && Some(donor) != seat),
+            None => true,
+        };
+        // A diverged player is left to the desync policy.
+        if has_source
+            && !seat.is_some_and(|seat| cx.referee.has_diverged(seat))
+            && peer.role().is_some_and(|role| self.requests.takes_laggard(role, cx.now))
+        {
+            self.request(id, Fallback::PlayOn(stepped), cx);
+        }
     }
 
     /// Applies a desync policy to a player, after a diagnosis if the config asks for one.
@@ -170,36 +186,26 @@ impl Catchup {
         } else {
             self.apply(policy, id, cx);
         }
+        self.revisit(cx.timers);
     }
 
     fn apply<S: Simulation>(&mut self, policy: DesyncPolicy, id: PeerId, cx: &mut Context<'_, S>) {
         match policy {
-            DesyncPolicy::Repair => self.request(id, cx),
+            DesyncPolicy::Repair => self.request(id, Fallback::None, cx),
             DesyncPolicy::Remove => cx.peers.dismiss(id, Reason::Desynced),
             DesyncPolicy::Report => {}
         }
     }
 
-    fn close_diagnosis<S: Simulation>(&mut self, id: PeerId, cx: &mut Context<'_, S>) {
-        if let Some(seat) = cx.peers[id].seat().filter(|_| cx.peers[id].is_diagnosing()) {
-            let actual = cx.peers[id].become_diagnosed(cx.outbox);
-            if let Some(policy) = self.diagnoses.close(seat, actual, cx.outbox) {
-                self.apply(policy, id, cx);
-            }
-        }
-    }
-
-    /// Gives up the diagnosis of a peer that dropped, and returns what was to follow it.
-    pub(super) fn abandon_diagnosis(
+    /// Returns what is to be done with the peer, if it was under diagnosis.
+    fn close_diagnosis<S: Simulation>(
         &mut self,
-        seat: Seat,
-        outbox: &mut Outbox,
+        id: PeerId,
+        cx: &mut Context<'_, S>,
     ) -> Option<DesyncPolicy> {
-        self.diagnoses.close(seat, None, outbox)
-    }
-
-    pub(super) fn forget(&mut self, id: PeerId) {
-        self.requests.remove(&id);
+        let seat = cx.peers[id].seat().filter(|_| cx.peers[id].is_diagnosing())?;
+        let actual = cx.peers[id].become_diagnosed(cx.outbox);
+        self.diagnoses.close(seat, actual, cx.outbox)
     }
 
     pub(super) fn on_loaded<S: Simulation>(
@@ -208,153 +214,110 @@ impl Catchup {
         snapshot: u64,
         cx: &mut Context<'_, S>,
     ) {
-        if !cx.peers[id].become_loaded(snapshot) {
+        if !cx.peers[id].is_downloading(snapshot) {
             return;
         }
-        self.requests.remove(&id);
+        let since = self.requests.remove(id, &mut self.snapshots);
+        cx.peers[id].become_loaded(since.map_or(0, |since| cx.now - since));
         if let Some(seat) = cx.peers[id].seat() {
             self.snapshot_resyncs += 1;
-            if cx.referee.note_loaded(seat) {
+            if cx.referee.note_loaded(seat, cx.sequencer.tick()) {
                 cx.outbox.event(Event::Repaired { seat });
             }
+        } else {
+            cx.referee.forget_spectator(cx.peers[id].conn());
         }
     }
 
-    /// Only the recipient can tell, and it may be lying: so it gets another, and nobody is blamed.
     pub(super) fn on_rejected<S: Simulation>(
         &mut self,
         id: PeerId,
         snapshot: u64,
         cx: &mut Context<'_, S>,
     ) {
-        let Some(tick) = cx.peers[id].become_spoiled(snapshot) else {
-            return;
-        };
-        cx.outbox.event(Event::SnapshotRejected { conn: cx.peers[id].conn(), tick });
-        let request = self.requests.entry(id).or_default();
-        *request = Request { since: None, rejected: snapshot, rejections: request.rejections + 1 };
-        let donors = cx.authority.donors().map_or(0, |_| cx.config.setup.seats);
-        if request.rejections >= MAX_REJECTIONS.max(donors).into() {
-            give_up_on(id, cx);
+        if let Some(tick) = cx.peers[id].become_spoiled(snapshot) {
+            cx.outbox.event(Event::SnapshotRejected { conn: cx.peers[id].conn(), tick });
+            self.requests.reject(id, snapshot, &mut self.snapshots, cx);
+            cx.timers.fire(Timer::Catchup);
         }
     }
 
-    /// Takes in a fetch that has ended, and drops the snapshots that nobody can use.
-    pub(super) fn collect<S: Simulation>(&mut self, cx: &mut Context<'_, S>) {
-        match cx.authority.donors_mut().and_then(|it| it.poll(cx.peers, cx.referee, cx.outbox)) {
-            Some(Fetched::Snapshot(snapshot)) => self.keep(snapshot, cx),
-            Some(Fetched::Failed { snapshot, donor }) => {
-                cx.outbox.event(Event::DonorFailed { seat: donor });
-                self.diagnoses.note_failed(snapshot, cx.peers, cx.outbox);
+    /// Takes fetches, diagnoses and requests a step further, and takes a snapshot if one is needed.
+    pub(super) fn step<S: Simulation>(&mut self, cx: &mut Context<'_, S>) {
+        self.collect(cx);
+        let lacks_donors = cx.lacks_donors();
+        self.prune(lacks_donors, cx);
+        for id in self.diagnoses.over(cx.peers, cx.authority.donors(), lacks_donors) {
+            if let Some(policy) = self.close_diagnosis(id, cx) {
+                self.apply(policy, id, cx);
             }
-            None => {}
         }
-        let delay = cx.config.spectator_delay;
-        let keeps_base = delay > 0
-            || (cx.authority.donors().is_some() && cx.config.relay_keyframes)
-            || cx.lacks_donors();
-        let base = keeps_base.then(|| cx.sequencer.tick().saturating_sub(delay));
-        self.snapshots.prune(base, cx.sequencer.history(), cx.now);
+        let all = core::mem::take(&mut self.revisit);
+        let needed = self.requests.serve(all, &mut self.snapshots, cx)
+            | self.diagnoses.needs_snapshot(cx.config);
+        let may_begin = self.snapshots.may_begin(cx.now);
+        match cx.authority.donors() {
+            None if self.owes_keyframe || (needed && may_begin) => self.save(cx),
+            Some(donors) if (needed || self.owes_keyframe) && may_begin => {
+                if let Some(donor) = donors.next(cx.able_donors(), needed, cx.now) {
+                    self.fetch(donor, cx);
+                }
+            }
+            _ => {}
+        }
     }
 
-    /// Takes one peer's transfers a step further. Returns whether it needs a new snapshot taken.
-    pub(super) fn serve<S: Simulation>(&mut self, id: PeerId, cx: &mut Context<'_, S>) -> bool {
-        if cx.peers[id].upload_has_stalled(cx.now, cx.config) {
-            cx.peers[id].stop_upload(cx.outbox);
-            cx.timers.fire(Timer::Upkeep);
-        }
-        let may_come = |snapshot| match snapshot {
-            Some(snapshot) => cx.authority.donors().is_some_and(|it| it.is_fetching(snapshot)),
-            None => !cx.lacks_donors(),
-        };
-        let seat = cx.peers[id].seat();
-        if seat.is_some_and(|seat| self.diagnoses.is_over(seat, &cx.peers[id], may_come)) {
-            self.close_diagnosis(id, cx);
-        }
-        let needs_snapshot = cx.peers[id].awaits_snapshot() && self.follow_request(id, cx);
-        cx.peers[id].send_chunks(cx.now, cx.outbox);
-        needs_snapshot || seat.is_some_and(|seat| self.diagnoses.needs_snapshot(seat))
-    }
-
-    /// Offers a waiting peer a snapshot, gives up on it, or returns true for one to be taken.
-    fn follow_request<S: Simulation>(&mut self, id: PeerId, cx: &mut Context<'_, S>) -> bool {
-        let (seat, config) = (cx.peers[id].seat(), cx.config);
-        if seat.is_some_and(|seat| !self.backoffs[seat.index()].allows_snapshot(cx.now)) {
-            return false;
-        }
-        let request = self.requests.entry(id).or_default();
-        let waited = cx.now - *request.since.get_or_insert(cx.now);
-        let goal = cx.sequencer.horizon(seat);
-        let any_age = (seat.is_none() && config.spectator_delay > 0) || cx.lacks_donors();
-        if let Some(snapshot) = self.snapshots.best(goal, request.rejected, any_age, cx.now) {
-            self.offer(id, snapshot.clone(), cx);
-            return false;
-        }
-        // A snapshot of now is of no use to a delayed spectator, who waits for a keyframe.
-        let waits_for_keyframe = goal < cx.sequencer.tick();
-        let patience = nanos(config.limbo).max(3 * config.limits.silence());
-        let hopeless = if waits_for_keyframe {
-            let ticks = config.spectator_delay + config.ticks(config.keyframe_interval);
-            waited >= patience + cx.sequencer.interval() * ticks as Nanos
-        } else {
-            cx.authority.donors().is_some_and(|donors| donors.fetch_tick().is_none())
-                && (waited >= patience || !cx.may_yet_have_donors())
-        };
-        if hopeless {
-            give_up_on(id, cx);
-        }
-        !hopeless && !waits_for_keyframe
-    }
-
-    fn offer<S: Simulation>(
-        &mut self,
-        id: PeerId,
-        snapshot: Arc<Snapshot>,
-        cx: &mut Context<'_, S>,
-    ) {
-        let peer = &mut cx.peers[id];
-        let standing =
-            peer.become_downloading(snapshot, cx.sequencer, cx.now, cx.config, cx.outbox);
-        if let Some(seat) = peer.seat() {
-            self.backoffs[seat.index()].note_snapshot(cx.now);
-            cx.referee.pardon_up_to(seat, standing.tick);
-        }
-        let sent = cx.peers.send_frames(id, cx.sequencer, cx.now, cx.outbox);
-        debug_assert!(sent.is_ok(), "a snapshot is kept only while its frames are");
-    }
-
-    /// Takes a snapshot if a keyframe is due, or if one is `needed` and none was just taken.
-    pub(super) fn take_snapshot<S: Simulation>(&mut self, needed: bool, cx: &mut Context<'_, S>) {
-        if self.is_keyframe_due(cx.sequencer.tick()) || (needed && self.snapshots.may_begin(cx.now))
+    /// Takes in the fetches that have ended.
+    fn collect<S: Simulation>(&mut self, cx: &mut Context<'_, S>) {
+        while let Some(fetched) = cx
+            .authority
+            .donors_mut()
+            .and_then(|it| it.poll(cx.now, cx.peers, cx.referee, cx.outbox))
         {
-            match cx.authority.donors().map(|donors| donors.next(cx.able_donors())) {
-                None => self.save(cx),
-                Some(Some(donor)) => self.fetch(donor, cx),
-                Some(None) => {}
+            match fetched {
+                Fetched::Snapshot(snapshot, donor) => {
+                    let trust = Trust::of(&snapshot, Some(donor));
+                    let was_keyframe = self.keep(snapshot, trust, cx);
+                    // One donor's word is too little for a restore to rest on.
+                    self.owes_keyframe = was_keyframe
+                        && !self.snapshots.is_backed()
+                        && self.snapshots().count() == 1
+                        && cx.able_donors().any(|(other, _)| other != donor);
+                }
+                Fetched::Failed(snapshot, donor) => {
+                    donor.into_iter().for_each(|seat| cx.outbox.event(Event::DonorFailed { seat }));
+                    self.diagnoses.note_failed(snapshot, cx.peers, cx.outbox);
+                    self.revisit = true;
+                }
             }
         }
+    }
+
+    fn prune<S: Simulation>(&mut self, lacks_donors: bool, cx: &mut Context<'_, S>) {
+        if lacks_donors {
+            // Whoever returns first may need all the frames that there are.
+            cx.sequencer.also_keep_frames_after(0);
+        }
+        let takes_keyframes = cx.authority.donors().is_some() && cx.config.relay_keyframes;
+        let keeps_base = takes_keyframes || lacks_donors || cx.config.spectator_delay > 0;
+        self.snapshots.prune(
+            keeps_base.then(|| cx.sequencer.horizon(None)),
+            cx.sequencer.history(),
+            cx.now,
+        );
     }
 
     fn save<S: Simulation>(&mut self, cx: &mut Context<'_, S>) {
-        let is_keyframe = self.is_keyframe_due(cx.sequencer.tick());
         let id = self.begin(cx);
         let Authority::World(world) = cx.authority else {
             return;
         };
-        let limit = cx.config.limits.snapshot_bytes as usize;
-        cx.outbox.event(match world.save(id) {
-            Ok(snapshot) if snapshot.state.len() <= limit => {
-                if let (true, Some(recorder)) = (is_keyframe, cx.sequencer.recorder()) {
-                    recorder.writer().keyframe(snapshot.checksum, &snapshot.state);
-                }
-                return self.keep(snapshot, cx);
-            }
-            Ok(snapshot) => Event::SnapshotTooLarge { size: snapshot.state.len(), limit },
-            Err(error) => Event::WorldFailed(error),
-        });
-        for &id in self.requests.keys() {
-            if cx.peers[id].awaits_snapshot() {
-                give_up_on(id, cx);
+        match world.snapshot(id) {
+            Ok(snapshot) => _ = self.keep(snapshot, Trust::Proven, cx),
+            Err(failure) => {
+                self.owes_keyframe = false;
+                cx.outbox.event(failure);
+                self.requests.give_up_all(&mut self.snapshots, cx);
             }
         }
     }
@@ -374,49 +337,72 @@ impl Catchup {
         }
         let snapshot = self.begin(cx);
         if let (Some(donors), Some(id)) = (cx.authority.donors_mut(), cx.peers.in_seat(donor)) {
-            donors.begin(snapshot, donor, tick, agreed);
+            donors.begin(snapshot, donor, tick, agreed, cx.now);
             cx.peers[id].request_upload(cx.outbox, Upload::new(snapshot, tick, cx.now, cx.config));
         }
+        // A slower fetch may have been called off for this one.
+        cx.timers.fire(Timer::Catchup);
     }
 
     /// Numbers a snapshot of this tick.
     fn begin<S: Simulation>(&mut self, cx: &mut Context<'_, S>) -> u64 {
-        let tick = cx.sequencer.tick();
-        if self.is_keyframe_due(tick) {
-            self.next_keyframe = tick + cx.config.ticks(cx.config.keyframe_interval);
-        }
+        let (id, tick) = (self.snapshots.begin(cx.now), cx.sequencer.tick());
         self.snapshots_taken += 1;
-        let id = self.snapshots.begin(cx.now);
         self.diagnoses.note_begun((id, tick), cx.peers, cx.now, cx.config, cx.outbox);
+        cx.sequencer.also_keep_frames_after(tick);
         id
     }
 
-    fn keep<S: Simulation>(&mut self, snapshot: Snapshot, cx: &mut Context<'_, S>) {
+    /// Returns whether it serves as a keyframe.
+    fn keep<S: Simulation>(
+        &mut self,
+        snapshot: Snapshot,
+        trust: Trust,
+        cx: &mut Context<'_, S>,
+    ) -> bool {
+        let is_keyframe = core::mem::take(&mut self.owes_keyframe);
+        if is_keyframe {
+            cx.sequencer.record_keyframe(snapshot.tick, snapshot.checksum, &snapshot.state);
+        }
         let snapshot = Arc::new(snapshot);
         self.diagnoses.note_taken(&snapshot);
-        self.snapshots.keep(snapshot, cx.now, cx.config.keyframe_bytes);
-        cx.timers.fire(Timer::Upkeep);
+        self.snapshots.keep(snapshot, trust, cx.now);
+        self.revisit(cx.timers);
+        is_keyframe
     }
 
-    /// Keeps the frames that follow each snapshot, and those that a peer is still catching up on.
-    pub(super) fn pin_history<S: Simulation>(&self, cx: &mut Context<'_, S>) {
-        let donors = cx.authority.donors();
-        let needed_after = |peer: &Peer| match donors {
-            None => peer.catching_up_from(),
-            // If all of a relay room's players fall behind at once, none can give a snapshot.
-            Some(_) => Some(peer.acked()?.saturating_sub(cx.config.resync_frames.into())),
+    /// Lets go of the old frames that no snapshot and no peer needs any more.
+    pub(super) fn release_frames<S: Simulation>(&self, cx: &mut Context<'_, S>) {
+        let for_peers = match cx.authority.donors() {
+            None => cx.peers.iter().filter_map(Peer::catching_up_from).min(),
+            Some(_) if cx.lacks_donors() => Some(0),
+            // The last donor may go at any moment, and frames are then the only way back.
+            Some(donors) => {
+                let margin = cx.config.resync_frames.into();
+                let worlds = cx
+                    .peers
+                    .iter()
+                    .filter_map(|peer| Some(peer.world_tick()?.saturating_sub(margin)));
+                let away = self
+                    .dropped_at
+                    .iter()
+                    .flatten()
+                    .copied()
+                    .chain(self.requests.oldest_fallback());
+                let transfers =
+                    cx.peers.iter().filter_map(Peer::catching_up_from).chain(donors.fetch_tick());
+                worlds.chain(away).chain(transfers).min()
+            }
         };
-        let pins = cx.peers.iter().filter_map(needed_after);
-        let pins = pins.chain(self.snapshots().map(|snapshot| snapshot.tick));
-        let pins = pins.chain(donors.and_then(Donors::fetch_tick));
-        let pin = pins.chain(cx.lacks_donors().then_some(0)).min();
-        cx.sequencer.keep_frames_after(pin);
+        cx.sequencer
+            .keep_frames_after(for_peers.into_iter().chain(self.snapshots.oldest_tick()).min());
     }
 
     /// Whether what is kept here for a peer fits its state.
     pub(super) fn agrees_with(&self, id: PeerId, peer: &Peer) -> bool {
-        peer.seat().is_some_and(|seat| self.diagnoses.contains(seat)) == peer.is_diagnosing()
-            && (self.requests.contains_key(&id) || !peer.awaits_snapshot())
+        peer.seat().is_some_and(|seat| self.diagnoses.policy(seat).is_some())
+            == peer.is_diagnosing()
+            && self.requests.contains(id) == peer.needs_snapshot()
     }
 
     pub(super) fn fill_stats(&self, stats: &mut RoomStats) {
@@ -426,7 +412,27 @@ impl Catchup {
     }
 }
 
-fn give_up_on<S: Simulation>(id: PeerId, cx: &mut Context<'_, S>) {
-    let reason = cx.authority.donors().map_or(Reason::NoSnapshot, |_| Reason::NoDonor);
-    cx.peers.dismiss(id, reason);
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::room::peers::Departure;
+    use crate::room::testing::{Parts, at, seal};
+
+    /// The departure that follows when the only player of a relay room needs a snapshot.
+    fn alone(fallback: Fallback) -> (Option<Departure>, bool) {
+        let mut parts = Parts::playing(1);
+        let (mut catchup, id) =
+            (Catchup::new(&parts.config), parts.peers.in_seat(Seat(0)).unwrap());
+        seal(&mut parts.sequencer, 5);
+        catchup.request(id, fallback, &mut parts.context(at(0)));
+        catchup.step(&mut parts.context(at(0)));
+        (parts.peers.pop_departure(), parts.peers[id].is_playing())
+    }
+
+    #[test]
+    fn with_no_donor_a_peer_loses_its_seat_only_if_it_has_no_other_way() {
+        assert_eq!(alone(Fallback::PlayOn(1)), (None, true));
+        assert!(matches!(alone(Fallback::Frames(1)).0, Some(Departure::Recall(_))));
+        assert_eq!(alone(Fallback::None).0, Some(Departure::Unseat(Seat(0), Reason::NoDonor)));
+    }
 }

@@ -4,7 +4,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::DesyncPolicy;
+use super::{DesyncPolicy, LagPolicy};
 use crate::ids::Ticket;
 use crate::parts::DelayPolicy;
 
@@ -96,9 +96,14 @@ settings! {
     /// [`spectator_tickets`](Self::spectator_tickets).
     spectators: usize,
     /// How far behind the match spectators are held, in game time, up to 30 minutes. The frames
-    /// of this and one keyframe interval must fit in [`history_bytes`](Self::history_bytes).
-    /// Default zero.
+    /// of this and two keyframe intervals must fit in [`history_bytes`](Self::history_bytes), whose
+    /// default allows for them. Default zero.
     spectator_delay: Duration,
+    /// The oldest protocol that a client may speak. With 2, clients of release 0.1 are refused, and
+    /// so every spectator's world is checked. Default 1.
+    min_protocol: u32,
+    /// What happens when a player's machine can't keep up. Default [`LagPolicy::CatchUp`].
+    lag_policy: LagPolicy,
 
     /// How the input delay follows the round-trip time. Default [`DelayPolicy::Steady`].
     delay_policy: DelayPolicy,
@@ -136,6 +141,12 @@ settings! {
     /// How long a peer may be silent, or a snapshot stand still, before it counts as dropped. At
     /// least 1 s. Default 10 s.
     silence_timeout: Duration,
+    /// How long a peer may be silent while its world is starting, loading a snapshot or saving one.
+    /// Default 2 minutes.
+    load_timeout: Duration,
+    /// Ends the match when no player has been connected for this long, even in a lobby or a pause.
+    /// Default: never.
+    abandon_after: Duration,
     /// How long a new connection has to say hello. Default 10 s.
     hello_timeout: Duration,
     /// How many connections may wait to say hello, beyond one for each seat and spectator place.
@@ -152,7 +163,8 @@ settings! {
 
     /// How many frames are kept. Default 200.
     history_frames: u32,
-    /// How many bytes of frames are kept. Default 8 MiB.
+    /// How many bytes of frames are kept, at most. Default: 8 MiB or, if that is more, what the frames
+    /// that must be kept would take with every command budget used up, to at most 1 GiB.
     history_bytes: usize,
     /// How far behind a returning player may be and still get frames, not a snapshot. Default
     /// 100 ticks.
@@ -162,8 +174,13 @@ settings! {
     /// The slowest that a snapshot may travel, in bytes per second. Default 4 KiB/s.
     min_transfer_rate: u32,
     /// How many bytes of frames one connection may leave unacknowledged before the room stops
-    /// sending more. Default 256 KiB.
+    /// sending more. Default: 256 KiB or, if that is more, three quarters of a second of every
+    /// player's command budget.
     max_unacked_bytes: usize,
+    /// How many bytes of snapshots the room holds for downloads, and at most as many again for
+    /// diagnoses. Past it, peers share an older snapshot or wait their turn. Spectators may take half.
+    /// Default 256 MiB.
+    transfer_bytes: usize,
 
     /// The largest encoded command, up to 16 MiB. Default 16 KiB.
     max_command_bytes: usize,
@@ -186,6 +203,6 @@ settings! {
     /// How many bytes of saved worlds are kept for delayed spectators. Default 256 MiB.
     keyframe_bytes: usize,
     /// Makes a relay room fetch a player's world at every keyframe interval, so that its
-    /// checkpoints can survive a crash. Default: only if spectators are delayed.
+    /// checkpoints can survive a crash and its replay can seek. Default: only if spectators are delayed.
     relay_keyframes: bool,
 }

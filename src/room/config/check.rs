@@ -2,12 +2,13 @@
 
 use core::time::Duration;
 
-use super::{MAX_SPECTATORS, RoomConfig, RoomConfigBuilder, ticks};
+use super::{LagPolicy, MAX_SPECTATORS, RoomConfig, RoomConfigBuilder, ticks};
 use crate::config_error::{ConfigError, within};
 use crate::format::control::{
     COMMAND_OVERHEAD, Limits, MAX_BUILD_ID, MAX_COMMAND_DEPTH, MAX_SEATS, MAX_SNAPSHOT,
     MAX_TICK_RATE,
 };
+use crate::format::protocol::PROTOCOLS;
 use crate::parts::{DelayPolicy, InputLimits};
 use crate::simulation::Setup;
 
@@ -54,6 +55,21 @@ impl RoomConfigBuilder {
         let spectator_delay =
             checked!(self.spectator_delay or Duration::ZERO, Duration::ZERO..=secs(1800));
 
+        let keyframe_interval = checked!(self.keyframe_interval or secs(30), INSTANT..=DAY);
+        let relay_keyframes = self.relay_keyframes.unwrap_or(!spectator_delay.is_zero());
+        let budget = checked!(self.command_bytes_per_second or 32 << 10, rate as usize..=MAX_BYTES, "at least a byte a tick");
+        // What so many ticks' frames take when the players and the host all use their whole budget.
+        let busy = |ticks: u64| {
+            let frame = (u64::from(seats) + 1) * budget as u64 / u64::from(rate) + 8;
+            ticks.saturating_mul(frame).min(MAX_BYTES as u64) as usize
+        };
+        let kept = match relay_keyframes || !spectator_delay.is_zero() {
+            true => spectator_delay + 2 * keyframe_interval,
+            false => Duration::ZERO,
+        };
+        let history_bytes = busy(u64::from(history_frames) + ticks(kept, rate)).max(8 << 20);
+        let window = busy((u64::from(rate) * 3).div_ceil(4)).max(256 << 10);
+
         within("build_id", self.build_id.len(), 0..=MAX_BUILD_ID, "bytes")?;
         within("setup_data", self.setup_data.len(), 0..=1 << 20, "bytes")?;
         Ok(RoomConfig {
@@ -61,8 +77,7 @@ impl RoomConfigBuilder {
             limits,
             inputs: InputLimits {
                 command_bytes: limits.command_bytes as usize,
-                bytes_per_tick: checked!(self.command_bytes_per_second or 32 << 10, rate as usize..=MAX_BYTES, "at least a byte a tick")
-                    / rate as usize,
+                bytes_per_tick: budget / rate as usize,
                 waiting_bytes: limits.waiting_bytes as usize,
                 ticks_ahead: checked!(self.max_ticks_ahead or scaled(256).max(longest_delay), longest_delay..=MAX_TICKS, "at least the largest input delay"),
             },
@@ -77,6 +92,8 @@ impl RoomConfigBuilder {
             strangers: usize::from(seats)
                 + spectators
                 + checked!(self.spare_connections or 64, 0..=100_000),
+            min_protocol: checked!(self.min_protocol or 1, PROTOCOLS),
+            lag_policy: self.checked_lag_policy()?,
             delay_policy,
             per_player_delay: self.per_player_delay.unwrap_or(false),
             min_delay,
@@ -90,19 +107,25 @@ impl RoomConfigBuilder {
             max_repairs: checked!(self.max_repairs or 3, 1..=1000) as usize,
             repair_span: checked!(self.repair_span or secs(60), INSTANT..=DAY),
             limbo: checked!(self.limbo or secs(30), Duration::ZERO..=DAY),
+            load_timeout: checked!(self.load_timeout or secs(120), INSTANT..=DAY),
+            abandon_after: self
+                .abandon_after
+                .map(|time| within("abandon_after", time, INSTANT..=365 * DAY, ""))
+                .transpose()?,
             hello_timeout: checked!(self.hello_timeout or secs(10), INSTANT..=DAY),
             lobby_patience: checked!(self.lobby_patience or secs(30), INSTANT..=DAY),
             closing_timeout: checked!(self.closing_timeout or secs(5), Duration::ZERO..=DAY),
             max_lag: checked!(self.max_lag or secs(5), Duration::from_millis(100)..=secs(600)),
             history_frames,
-            history_bytes: checked!(self.history_bytes or 8 << 20, 1024..=MAX_BYTES),
+            history_bytes: checked!(self.history_bytes or history_bytes, 1024..=MAX_BYTES),
             resync_frames: checked!(self.resync_frames or scaled(100).min(history_frames), 0..=history_frames, "up to `history_frames`"),
             min_transfer_rate: checked!(self.min_transfer_rate or 4 << 10, 1..=MAX_BYTES as u32),
-            max_unacked_bytes: checked!(self.max_unacked_bytes or 256 << 10, 1024..=MAX_BYTES),
+            max_unacked_bytes: checked!(self.max_unacked_bytes or window, 1024..=MAX_BYTES),
+            transfer_bytes: checked!(self.transfer_bytes or 256 << 20, 0..=usize::MAX),
             record: self.record.unwrap_or(false),
-            keyframe_interval: checked!(self.keyframe_interval or secs(30), INSTANT..=DAY),
+            keyframe_interval,
             keyframe_bytes: checked!(self.keyframe_bytes or 256 << 20, 0..=usize::MAX),
-            relay_keyframes: self.relay_keyframes.unwrap_or(!spectator_delay.is_zero()),
+            relay_keyframes,
             setup: Setup {
                 seed: self.seed.unwrap_or(self.match_id),
                 seats,
@@ -129,6 +152,18 @@ impl RoomConfigBuilder {
             checked!(self.seats or seats, reserved.max(1)..=MAX_SEATS, "at least one for each ticket"),
             checked!(self.spectators or watching, 0..=MAX_SPECTATORS),
         ))
+    }
+
+    fn checked_lag_policy(&self) -> Result<LagPolicy, ConfigError> {
+        let policy = self.lag_policy.unwrap_or_default();
+        match policy {
+            LagPolicy::CatchUp => {}
+            LagPolicy::Remove(lag) => _ = within("lag_policy", lag, secs(1)..=DAY, "the lag")?,
+            LagPolicy::SlowToMedian { floor } | LagPolicy::SlowToSlowest { floor } => {
+                within("lag_policy", floor, 10..=100, "the floor, in percent")?;
+            }
+        }
+        Ok(policy)
     }
 
     fn limits(&self) -> Result<Limits, ConfigError> {

@@ -31,6 +31,35 @@ pub enum DesyncPolicy {
     Remove,
 }
 
+/// What a room does about a player whose machine can't step as fast as the match runs.
+///
+/// It goes by the frames that a machine has and has not stepped, so a slow link alone sets nothing
+/// off. A spectator is always caught up, and never slows the match.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum LagPolicy {
+    /// Sends a snapshot to a player who is four seconds behind and won't soon catch up. That does
+    /// not count as a repair.
+    #[default]
+    CatchUp,
+    /// Removes a player who is this far behind and won't soon catch up, with
+    /// [`Reason::TooSlow`](crate::Reason::TooSlow).
+    Remove(Duration),
+    /// Slows the match to what half of the players can hold, and speeds it up again when they can.
+    /// Anyone slower is caught up.
+    SlowToMedian {
+        /// The slowest pace, in percent of the host's speed, from 10 to 100.
+        floor: u32,
+    },
+    /// Slows the match to what every player can hold, and speeds it up again when they can. Anyone
+    /// too slow for the floor is caught up.
+    SlowToSlowest {
+        /// The slowest pace, in percent of the host's speed, from 10 to 100. Any player can hold the
+        /// match down to it on purpose.
+        floor: u32,
+    },
+}
+
 /// The checked settings of one match.
 ///
 /// ```
@@ -56,6 +85,8 @@ pub struct RoomConfig {
     /// In ticks.
     pub(crate) spectator_delay: u64,
     pub(crate) strangers: usize,
+    pub(crate) min_protocol: u32,
+    pub(crate) lag_policy: LagPolicy,
 
     pub(crate) delay_policy: DelayPolicy,
     pub(crate) per_player_delay: bool,
@@ -76,12 +107,15 @@ pub struct RoomConfig {
     pub(crate) lobby_patience: Duration,
     pub(crate) closing_timeout: Duration,
     pub(crate) max_lag: Duration,
+    pub(crate) load_timeout: Duration,
+    pub(crate) abandon_after: Option<Duration>,
 
     pub(crate) history_frames: u32,
     pub(crate) history_bytes: usize,
     pub(crate) resync_frames: u32,
     pub(crate) min_transfer_rate: u32,
     pub(crate) max_unacked_bytes: usize,
+    pub(crate) transfer_bytes: usize,
 
     pub(crate) record: bool,
     pub(crate) keyframe_interval: Duration,

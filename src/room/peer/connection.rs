@@ -1,12 +1,24 @@
-//! What is measured of one connection, whatever its peer is doing.
+//! What is sent on one connection, and measured of it, whatever state its peer is in.
 
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
 use core::time::Duration;
 
-use crate::format::control::ToClient;
-use crate::ids::ConnId;
+use super::sender::{FellBehind, FrameSender, Source};
+use crate::format::frames::Receipt;
+use crate::format::messages::{ToClient, Welcome};
+use crate::format::protocol::{Dialect, Feature};
+use crate::ids::{ConnId, Tick};
+use crate::reason::{Fault, Reason};
+use crate::room::config::RoomConfig;
 use crate::room::event::Outbox;
+use crate::room::sequencer::Refusal;
 use crate::room::stats::PlayerStats;
-use crate::time::{self, Awake};
+use crate::time::{self, Awake, Nanos};
+
+/// An honest client checks its commands first, so this many on one connection is no accident.
+const MAX_REFUSALS: u32 = 64;
 
 /// The figures that a seat keeps when its connection closes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,25 +46,52 @@ impl Traffic {
 }
 
 #[derive(Debug)]
-pub(super) struct Connection {
+pub(in crate::room) struct Connection {
     id: ConnId,
+    dialect: Dialect,
+    frames: FrameSender,
     last_heard: Awake,
     /// The transport's round trip, in microseconds, which replaces the room's own measure.
-    given_rtt: Option<u64>,
+    given_rtt: Option<u32>,
     traffic: Traffic,
+    refusals: u32,
 }
 
 impl Connection {
     pub(super) fn new(id: ConnId) -> Self {
-        Self { id, last_heard: Awake::default(), given_rtt: None, traffic: Traffic::default() }
+        let (dialect, frames, last_heard, traffic) = Default::default();
+        Self { id, dialect, frames, last_heard, given_rtt: None, traffic, refusals: 0 }
     }
 
     #[inline]
-    pub(super) fn id(&self) -> ConnId {
+    pub(in crate::room) fn id(&self) -> ConnId {
         self.id
     }
 
-    pub(super) fn traffic(&self) -> Traffic {
+    #[inline]
+    pub(in crate::room) fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    pub(in crate::room) fn set_dialect(&mut self, dialect: Dialect) {
+        self.dialect = dialect;
+    }
+
+    #[inline]
+    pub(super) fn frames(&self) -> &FrameSender {
+        &self.frames
+    }
+
+    #[inline]
+    pub(super) fn frames_mut(&mut self) -> &mut FrameSender {
+        &mut self.frames
+    }
+
+    pub(in crate::room) fn set_datagram_size(&mut self, size: usize) {
+        self.frames.set_datagram_size(size);
+    }
+
+    pub(in crate::room) fn traffic(&self) -> Traffic {
         self.traffic
     }
 
@@ -60,40 +99,133 @@ impl Connection {
         self.last_heard
     }
 
+    /// Gives the time to what has arrived.
     #[inline]
-    pub(super) fn note_heard(&mut self, now: Awake) {
+    pub(super) fn stamp(&mut self, now: Awake, tick_interval: Nanos) {
         self.last_heard = now;
+        self.frames.stamp(now, tick_interval);
     }
 
     #[inline]
-    pub(super) fn note_received(&mut self, bytes: usize) {
+    pub(in crate::room) fn note_received(&mut self, bytes: usize) {
         self.traffic.bytes_received += bytes as u64;
     }
 
     #[inline]
-    pub(super) fn note_sent(&mut self, bytes: usize) {
+    fn note_sent(&mut self, bytes: usize) {
         self.traffic.bytes_sent += bytes as u64;
     }
 
-    pub(super) fn tell(&mut self, outbox: &mut Outbox, message: &ToClient<'_>) {
-        self.note_sent(outbox.reliable(self.id, |out| crate::format::put(out, message)));
+    pub(in crate::room) fn tell(&mut self, outbox: &mut Outbox, message: &ToClient<'_>) {
+        self.note_sent(outbox.reliable(self.id, |out| message.write(self.dialect, out)));
     }
 
-    pub(super) fn set_rtt(&mut self, rtt: Duration) {
-        self.given_rtt = Some(time::micros(rtt));
+    /// Says something of one tick. The fence stops the client from stepping past it before it hears.
+    pub(super) fn tell_at(&mut self, outbox: &mut Outbox, tick: Tick, message: &ToClient<'_>) {
+        self.frames.fence_after(tick);
+        self.tell(outbox, message);
     }
 
-    /// Takes one round trip, in microseconds: the transport's, or else `measure`'s. Returns it.
+    /// The setup's data is large, and is put in only when the message is given out.
+    pub(super) fn welcome(
+        &mut self,
+        outbox: &mut Outbox,
+        mut welcome: Welcome,
+        config: Arc<RoomConfig>,
+    ) {
+        self.frames.fence_after(welcome.standing.tick);
+        let (dialect, len, mut bare) = (self.dialect, config.setup.data.len(), Vec::new());
+        ToClient::Welcome(welcome.clone()).write(dialect, &mut bare);
+        // An empty list's length takes one byte, and a longer one's one more for each seven bits.
+        self.note_sent(bare.len() + len + len.max(1).ilog2() as usize / 7);
+        let compose = move |out: &mut Vec<u8>| {
+            welcome.setup.data.clone_from(&config.setup.data);
+            ToClient::Welcome(welcome).write(dialect, out);
+        };
+        outbox.deferred(self.id, Box::new(compose));
+    }
+
+    pub(in crate::room) fn send_heartbeat(&mut self, outbox: &mut Outbox) {
+        let rtt_ms = self.traffic.rtt_micros.map(|micros| micros.saturating_add(500) / 1000);
+        self.tell(outbox, &ToClient::Heartbeat { rtt_ms });
+    }
+
+    /// `tick` is the last whose frame the client may step before it hears of the refusal.
+    pub(in crate::room) fn tell_refusal(
+        &mut self,
+        outbox: &mut Outbox,
+        refusal: Refusal,
+        tick: Tick,
+    ) {
+        if self.dialect.has(Feature::NumberedRefusals) {
+            self.frames.fence_after(tick);
+        }
+        self.tell(
+            outbox,
+            &ToClient::CommandRefused { error: refusal.error.into(), number: Some(refusal.number) },
+        );
+    }
+
+    pub(in crate::room) fn count_refusal(&mut self) -> Result<(), Fault> {
+        self.refusals += 1;
+        if self.refusals > MAX_REFUSALS { Err(Fault::TooManyRefusals) } else { Ok(()) }
+    }
+
+    pub(in crate::room) fn close(&mut self, outbox: &mut Outbox, reason: Reason) {
+        self.tell(outbox, &ToClient::close(reason));
+        outbox.close(self.id);
+    }
+
+    /// Takes the newest frame, of `len` bytes, as sent if that is all the client lacks. It can then
+    /// share one message with others.
     #[inline]
-    pub(super) fn sample_rtt(&mut self, measure: impl FnOnce() -> u64) -> u64 {
-        let micros = self.given_rtt.unwrap_or_else(measure);
+    pub(in crate::room) fn share_frame(
+        &mut self,
+        source: &Source<'_>,
+        start: u64,
+        len: usize,
+    ) -> bool {
+        let shares = self.frames.share_newest(source, start);
+        if shares {
+            self.note_sent(len);
+        }
+        shares
+    }
+
+    #[inline]
+    pub(super) fn send_frames(
+        &mut self,
+        source: &Source<'_>,
+        receipt: Receipt,
+        outbox: &mut Outbox,
+    ) -> Result<(), FellBehind> {
+        let sent = self
+            .frames
+            .send(self.id, source, receipt, outbox)
+            .inspect_err(|_| self.frames.stop())?;
+        self.note_sent(sent);
+        Ok(())
+    }
+
+    pub(in crate::room) fn set_rtt(&mut self, rtt: Duration) {
+        self.given_rtt = Some(u32::try_from(time::micros(rtt)).unwrap_or(u32::MAX));
+    }
+
+    /// Smoothed, in microseconds.
+    pub(in crate::room) fn rtt(&self) -> Option<u64> {
+        self.traffic.rtt_micros.map(u64::from)
+    }
+
+    /// Takes one round trip, in microseconds: the transport's, or else `measure`'s, and returns it.
+    /// One that can't be measured counts as none at all, so that it raises no input delay.
+    #[inline]
+    pub(super) fn sample_rtt(&mut self, measure: impl FnOnce() -> Option<u64>) -> u64 {
+        let Some(micros) = self.given_rtt.map(u64::from).or_else(measure) else {
+            return 0;
+        };
         let sample = u32::try_from(micros).unwrap_or(u32::MAX);
         let old = u64::from(self.traffic.rtt_micros.unwrap_or(sample));
         self.traffic.rtt_micros = Some(((old * 7 + u64::from(sample)) / 8) as u32);
         micros
-    }
-
-    pub(super) fn rtt_ms(&self) -> Option<u32> {
-        self.traffic.rtt_micros.map(|micros| micros.saturating_add(500) / 1000)
     }
 }

@@ -1,13 +1,14 @@
 //! One connection's state machine. To add a state to a peer, this is the file.
 
 mod connection;
+mod lag;
+mod reports;
 mod sender;
 mod transfer;
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::time::Duration;
 
 pub(super) use connection::Traffic;
 pub(super) use sender::{FellBehind, FrameLimits, Source};
@@ -17,19 +18,19 @@ use super::config::RoomConfig;
 use super::event::Outbox;
 use super::sequencer::Sequencer;
 use super::snapshots::Snapshot;
-use crate::format::control::{Standing, ToClient, Welcome};
+use crate::format::control::Limits;
 use crate::format::frames::Receipt;
 use crate::format::input::Input;
+use crate::format::messages::{ToClient, Welcome};
+use crate::format::protocol::Feature;
 use crate::ids::{ConnId, Seat, Tick, Ticket};
 use crate::io::Lane;
-use crate::reason::{CommandError, Fault, Reason};
-use crate::time::{Awake, nanos};
+use crate::reason::{Fault, Reason};
+use crate::time::{Awake, Nanos, nanos};
 use connection::Connection;
-use sender::FrameSender;
+use lag::Lag;
+use reports::Reports;
 use transfer::Download;
-
-/// An honest client checks its commands first, so this many on one connection is no accident.
-const MAX_REFUSALS: u32 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -52,68 +53,76 @@ impl Role {
 enum State {
     /// It has not said hello.
     Greeting,
-    /// It has no world to play on, and no snapshot is on its way yet.
+    /// Its world is to be replaced, and no snapshot is on its way yet.
     AwaitingSnapshot,
     /// It is receiving a snapshot, or loading it.
     Downloading(Box<Download>),
-    /// It has a world, and frames that were old when it began on them.
+    /// It has a world, and has yet to step frames that were old when it began on them.
     CatchingUp,
     /// It plays each frame as it comes.
     Live,
     /// Its world diverged, and is being fetched before anything is done about that.
     Diagnosing,
+    /// The room is done with it, and has only its last frames and the close to send.
+    Parting,
+}
+
+/// A call into its world that may keep a client from answering for long.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Chore {
+    Starting,
+    /// Saving the world of this tick.
+    Saving(Tick),
 }
 
 #[derive(Debug)]
 pub(super) struct Peer {
-    connection: Connection,
     state: State,
-    /// `None` while it is greeting.
+    /// `None` until it is welcomed.
     role: Option<Role>,
-    frames: FrameSender,
-    /// A state that it was asked for. Any peer with a world can give one, and plays on meanwhile.
-    upload: Option<Box<Upload>>,
-    /// Checksums of earlier ticks are repeats.
-    next_checked: Tick,
+    connection: Connection,
+    reports: Reports,
     /// The newest frame when it began to catch up. Only later ones measure its round trip.
     catch_up_to: Tick,
-    /// A newer frame was acknowledged since the last poll.
-    fresh_ack: bool,
-    refusals: u32,
+    /// A state that it was asked for. Any peer with a world can give one, and plays on meanwhile.
+    upload: Option<Box<Upload>>,
+    chore: Option<Chore>,
 }
 
 /// Changes of state.
 impl Peer {
     pub(super) fn new(conn: ConnId) -> Self {
+        let (connection, reports) = (Connection::new(conn), Reports::default());
         Self {
-            connection: Connection::new(conn),
             state: State::Greeting,
             role: None,
-            frames: FrameSender::default(),
-            upload: None,
-            next_checked: 0,
+            connection,
+            reports,
             catch_up_to: 0,
-            fresh_ack: false,
-            refusals: 0,
+            upload: None,
+            chore: None,
         }
     }
 
-    /// Lets the peer in: by the frames after `resume`, or else by a snapshot.
+    /// Lets the peer in, to wait for a snapshot unless it [resumes](Self::become_resuming).
     pub(super) fn become_welcomed(
         &mut self,
         role: Role,
         welcome: Welcome,
-        resume: Option<Tick>,
-        sequencer: &Sequencer,
+        must_start: bool,
+        config: Arc<RoomConfig>,
         outbox: &mut Outbox,
     ) {
         (self.role, self.catch_up_to) = (Some(role), welcome.standing.tick);
-        self.ask(outbox, welcome.standing.tick, &ToClient::Welcome(welcome));
-        self.state = State::AwaitingSnapshot;
-        if let Some(tick) = resume {
-            self.frames.start_after(tick, sequencer.history());
-            (self.state, self.next_checked) = (State::CatchingUp, tick);
-        }
+        (self.state, self.chore) = (State::AwaitingSnapshot, must_start.then_some(Chore::Starting));
+        self.connection.welcome(outbox, welcome, config);
+    }
+
+    /// It catches up by the frames after `tick`.
+    pub(super) fn become_resuming(&mut self, tick: Tick, sequencer: &Sequencer) {
+        self.connection.frames_mut().start_after(tick, sequencer.history());
+        self.reports.restart(tick, tick, 0);
+        self.become_catching_up();
     }
 
     /// Its checksums don't count from now on. Frames still flow, so that it plays on meanwhile.
@@ -129,39 +138,45 @@ impl Peer {
         now: Awake,
         config: &RoomConfig,
         outbox: &mut Outbox,
-    ) -> Standing {
-        let standing = sequencer.standing(self.seat());
+    ) {
+        let standing = sequencer.standing(self.seat(), self.connection.dialect());
         let Snapshot { id, tick, checksum, .. } = *snapshot;
-        let len = snapshot.state.len() as u64;
-        self.ask(outbox, standing.tick, &ToClient::Snapshot { id, tick, len, checksum, standing });
+        let offer =
+            ToClient::Snapshot { id, tick, len: snapshot.state.len() as u64, checksum, standing };
+        self.connection.tell_at(outbox, standing.tick, &offer);
+        self.connection.frames_mut().start_after(tick, sequencer.history());
         self.catch_up_to = standing.tick;
-        self.frames.start_after(tick, sequencer.history());
         self.state = State::Downloading(Box::new(Download::new(snapshot, now, config)));
-        standing
     }
 
-    /// It says that it loaded the snapshot. Returns false if it was downloading no such one.
-    pub(super) fn become_loaded(&mut self, id: u64) -> bool {
-        let Some(tick) = self.download(id).map(|download| download.snapshot().tick) else {
-            return false;
-        };
-        (self.state, self.next_checked) = (State::CatchingUp, tick + 1);
-        true
+    /// It says that it has loaded the snapshot, which it was offered so long ago.
+    pub(super) fn become_loaded(&mut self, after: Nanos) {
+        if let State::Downloading(download) = &self.state {
+            let tick = download.snapshot().tick;
+            self.reports.restart(tick, tick + 1, after);
+            self.chore = None;
+            self.become_catching_up();
+        }
     }
 
     /// It says that the snapshot is no good. Returns its tick, if it was downloading that one.
     pub(super) fn become_spoiled(&mut self, id: u64) -> Option<Tick> {
         let tick = self.download(id)?.snapshot().tick;
-        self.frames.stop();
+        self.connection.frames_mut().stop();
         self.state = State::AwaitingSnapshot;
         Some(tick)
+    }
+
+    /// It plays on in the world that it has.
+    pub(super) fn become_catching_up(&mut self) {
+        self.state = State::CatchingUp;
     }
 
     /// Returns whether it has just caught up.
     #[inline]
     pub(super) fn become_live_if_caught_up(&mut self) -> bool {
-        let caught_up = matches!(self.state, State::CatchingUp)
-            && self.frames.acked() >= Some(self.catch_up_to);
+        let caught_up =
+            matches!(self.state, State::CatchingUp) && self.lag().stepped() >= self.catch_up_to;
         if caught_up {
             self.state = State::Live;
         }
@@ -172,12 +187,22 @@ impl Peer {
         self.state = State::Diagnosing;
     }
 
-    /// It plays on in the world that it has. Returns that world's state, if all of it came.
+    /// Returns its world's state, if all of it came.
     pub(super) fn become_diagnosed(&mut self, outbox: &mut Outbox) -> Option<Vec<u8>> {
         let state = self.take_upload();
         self.stop_upload(outbox);
-        self.state = State::CatchingUp;
+        self.become_catching_up();
         state
+    }
+
+    /// With the true checksum of the last tick, a client that has yet to get there can check itself.
+    pub(super) fn become_parting(&mut self, last: Option<(Tick, u64)>, outbox: &mut Outbox) {
+        if let Some((_, checksum)) =
+            last.filter(|last| self.role.is_some() && !self.has_finished(last.0))
+        {
+            self.tell(outbox, &ToClient::FinalChecksum(checksum));
+        }
+        (self.state, self.upload) = (State::Parting, None);
     }
 }
 
@@ -191,21 +216,35 @@ impl Peer {
             State::Greeting
             | State::AwaitingSnapshot
             | State::Downloading(_)
-            | State::Diagnosing => false,
+            | State::Diagnosing
+            | State::Parting => false,
         }
     }
 
-    pub(super) fn awaits_snapshot(&self) -> bool {
-        matches!(self.state, State::AwaitingSnapshot)
+    pub(super) fn is_live(&self) -> bool {
+        matches!(self.state, State::Live)
+    }
+
+    pub(super) fn needs_snapshot(&self) -> bool {
+        matches!(self.state, State::AwaitingSnapshot | State::Downloading(_))
+    }
+
+    pub(super) fn is_downloading(&self, id: u64) -> bool {
+        matches!(&self.state, State::Downloading(download) if download.snapshot().id == id)
     }
 
     pub(super) fn is_diagnosing(&self) -> bool {
         matches!(self.state, State::Diagnosing)
     }
 
+    #[inline]
+    pub(super) fn is_parting(&self) -> bool {
+        matches!(self.state, State::Parting)
+    }
+
     /// Whether a state is wanted or on its way, in either direction.
     #[inline]
-    pub(super) fn is_transferring(&self) -> bool {
+    fn is_transferring(&self) -> bool {
         !self.is_playing() || self.upload.is_some()
     }
 
@@ -213,20 +252,34 @@ impl Peer {
     pub(super) fn has_finished(&self, last: Tick) -> bool {
         match self.role {
             None => true,
-            Some(Role::Player(_)) => self.is_playing() && self.next_checked > last,
-            Some(Role::Spectator(_)) => self.is_playing() && self.frames.acked() == Some(last),
+            Some(_) if !self.is_playing() => self.is_parting(),
+            Some(_) if self.reports_checksums() => self.reports.next_checked() > last,
+            Some(_) => self.acked() == Some(last),
         }
+    }
+
+    #[inline]
+    pub(super) fn reports_checksums(&self) -> bool {
+        self.seat().is_some() || self.connection.dialect().has(Feature::SpectatorChecksums)
+    }
+
+    /// The tick of its world, if that is one to play on.
+    pub(super) fn world_tick(&self) -> Option<Tick> {
+        self.is_playing().then(|| self.lag().stepped())
     }
 
     /// The tick after which it needs old frames kept, while it is catching up.
     pub(super) fn catching_up_from(&self) -> Option<Tick> {
-        self.frames.assured().filter(|&at| at < self.catch_up_to || !self.is_playing())
+        self.connection.frames().assured().filter(|&at| at < self.catch_up_to || !self.is_playing())
     }
 
     /// Why the connection should be closed, if its time has run out.
     pub(super) fn timeout(&mut self, now: Awake, config: &RoomConfig) -> Option<Reason> {
+        let is_loading = matches!(&self.state, State::Downloading(download) if download.is_done());
+        let is_busy = is_loading || self.chore.is_some();
         let patience = match self.state {
             State::Greeting => nanos(config.hello_timeout),
+            _ if is_busy => nanos(config.load_timeout).max(config.limits.silence()),
             _ => config.limits.silence(),
         };
         if now >= self.connection.last_heard() + patience {
@@ -235,12 +288,26 @@ impl Peer {
         let State::Downloading(download) = &mut self.state else {
             return None;
         };
+        // A client that is heard from is not stuck in a call into its world.
+        if is_busy && now - self.connection.last_heard() > 2 * config.limits.heartbeat() {
+            download.excuse(now, config);
+        }
         download.has_stalled(now, config).then_some(Reason::TransferStalled)
     }
 }
 
 /// Messages, in any state.
 impl Peer {
+    #[inline]
+    pub(super) fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    #[inline]
+    pub(super) fn connection_mut(&mut self) -> &mut Connection {
+        &mut self.connection
+    }
+
     #[inline]
     pub(super) fn conn(&self) -> ConnId {
         self.connection.id()
@@ -256,111 +323,88 @@ impl Peer {
         self.role?.seat()
     }
 
-    pub(super) fn traffic(&self) -> Traffic {
-        self.connection.traffic()
-    }
-
     pub(super) fn acked(&self) -> Option<Tick> {
-        self.frames.acked()
-    }
-
-    pub(super) fn set_datagram_size(&mut self, size: usize) {
-        self.frames.set_datagram_size(size);
-    }
-
-    pub(super) fn set_rtt(&mut self, rtt: Duration) {
-        self.connection.set_rtt(rtt);
+        self.connection.frames().acked()
     }
 
     #[inline]
-    pub(super) fn note_received(&mut self, bytes: usize) {
-        self.connection.note_received(bytes);
+    pub(super) fn lag(&self) -> &Lag {
+        self.reports.lag()
     }
 
-    /// Takes an input's acknowledgement.
-    #[inline]
-    pub(super) fn note_input(&mut self, lane: Lane, input: &Input<'_>) {
-        self.fresh_ack |= self.frames.acknowledge(input.ack);
-        self.frames.note_input(lane, input.hears_datagrams);
+    pub(super) fn lag_mut(&mut self) -> &mut Lag {
+        self.reports.lag_mut()
     }
 
-    /// Whether the checksum of this tick is news. If so, it no longer is.
+    /// Takes all of an input but its commands, and gives `report` each checksum that counts.
     #[inline]
-    pub(super) fn accept_checksum(&mut self, tick: Tick) -> bool {
-        let is_news = tick >= self.next_checked;
-        self.next_checked = self.next_checked.max(tick + 1);
-        is_news
+    pub(super) fn on_input(
+        &mut self,
+        lane: Lane,
+        input: &Input<'_>,
+        limits: &Limits,
+        report: impl FnMut(Tick, u64),
+    ) -> Result<(), Fault> {
+        let frames = self.connection.frames_mut();
+        let new_frames = frames.acknowledge(input.ack);
+        frames.note_input(lane, input.hears_datagrams);
+        if self.chore.is_some() {
+            let stepped = self.lag().stepped();
+            self.chore.take_if(|chore| !matches!(*chore, Chore::Saving(tick) if tick >= stepped));
+        }
+        match self.is_playing() {
+            true => self.reports.take(input, new_frames, self.connection.dialect(), limits, report),
+            false => Ok(()),
+        }
     }
 
-    /// Gives the time to what has arrived. Returns the round trip that it shows, in microseconds.
+    /// Gives the time to what has arrived. Returns the round trip of a player's link, in
+    /// microseconds, if that shows one.
     #[inline]
-    pub(super) fn stamp(&mut self, now: Awake, sequencer: &Sequencer) -> Option<(Seat, u64)> {
-        self.connection.note_heard(now);
-        self.frames.stamp(now, sequencer.interval());
-        let fresh_ack = core::mem::take(&mut self.fresh_ack);
-        let (seat, acked) = (self.seat()?, self.frames.acked()?);
+    pub(super) fn stamp(
+        &mut self,
+        now: Awake,
+        sequencer: &Sequencer,
+        limits: &Limits,
+    ) -> Option<(Seat, u64)> {
+        self.connection.stamp(now, sequencer.interval());
+        let acked = self.acked().filter(|_| self.is_playing())?;
+        let frames = (acked, sequencer.horizon(self.seat()));
+        let held =
+            self.reports.stamp(frames, self.connection.dialect(), limits, sequencer.interval())?;
         // A transfer fills the line, and would raise everyone's input delay.
-        let counts = fresh_ack && acked > self.catch_up_to && !self.is_transferring();
-        counts.then(|| (seat, self.connection.sample_rtt(|| sequencer.age(acked, now))))
+        let seat = self.seat().filter(|_| acked > self.catch_up_to && self.upload.is_none())?;
+        Some((seat, self.connection.sample_rtt(|| sequencer.age(acked, now).checked_sub(held?))))
     }
 
     pub(super) fn tell(&mut self, outbox: &mut Outbox, message: &ToClient<'_>) {
         self.connection.tell(outbox, message);
     }
 
-    /// Asks about one tick. The fence stops the client from stepping past it before it is asked.
-    fn ask(&mut self, outbox: &mut Outbox, tick: Tick, message: &ToClient<'_>) {
-        self.frames.fence_after(tick);
-        self.tell(outbox, message);
-    }
-
     pub(super) fn ask_for_checksum(&mut self, outbox: &mut Outbox, tick: Tick) {
-        self.next_checked = self.next_checked.min(tick);
-        self.ask(outbox, tick, &ToClient::Probe { tick, upload: None });
+        self.reports.ask_again(tick);
+        self.connection.tell_at(outbox, tick, &ToClient::Probe { tick, upload: None });
     }
 
     pub(super) fn announce_end(&mut self, outbox: &mut Outbox, tick: Tick) {
-        self.next_checked = self.next_checked.min(tick);
-        self.tell(outbox, &ToClient::End { tick });
+        self.reports.ask_again(tick);
+        self.connection.tell_at(outbox, tick, &ToClient::End { tick });
     }
 
-    pub(super) fn send_heartbeat(&mut self, outbox: &mut Outbox) {
-        self.tell(outbox, &ToClient::Heartbeat { rtt_ms: self.connection.rtt_ms() });
-    }
-
-    pub(super) fn refuse_command(
-        &mut self,
-        outbox: &mut Outbox,
-        error: CommandError,
-    ) -> Result<(), Fault> {
-        self.tell(outbox, &ToClient::CommandRefused(error.into()));
-        self.refusals += 1;
-        if self.refusals > MAX_REFUSALS { Err(Fault::TooManyRefusals) } else { Ok(()) }
-    }
-
-    pub(super) fn close(&mut self, outbox: &mut Outbox, reason: Reason) {
-        self.tell(outbox, &ToClient::Close(reason.into()));
-        outbox.close(self.conn());
+    /// Keeps the frames so far off the datagram lane, for when no further tick will repeat them.
+    pub(super) fn fence_frames(&mut self, sequencer: &Sequencer) {
+        let horizon = sequencer.horizon(self.seat());
+        self.connection.frames_mut().fence_after(horizon);
     }
 
     /// Whether a full window has held frames back.
     #[inline]
     pub(super) fn lacks_frames(&self, sequencer: &Sequencer) -> bool {
-        self.frames.lags(sequencer.horizon(self.seat()))
-    }
-
-    /// Takes the newest frame, of `len` bytes, as sent if that is all it lacks. It can then share
-    /// one message with others.
-    #[inline]
-    pub(super) fn share_frame(&mut self, source: &Source<'_>, start: u64, len: usize) -> bool {
-        let shares = self.frames.share_newest(source, start);
-        if shares {
-            self.connection.note_sent(len);
-        }
-        shares
+        self.connection.frames().lags(sequencer.horizon(self.seat()))
     }
 
     /// Sends the frames that it lacks.
+    #[inline]
     pub(super) fn send_frames(
         &mut self,
         sequencer: &Sequencer,
@@ -371,23 +415,16 @@ impl Peer {
         let seat = self.seat();
         let receipt = Receipt {
             next_command: seat.map_or(0, |seat| sequencer.next_command(seat)),
-            next_checked: self.next_checked,
+            next_checked: self.reports.next_checked(),
             ..Receipt::default()
         };
+        let limits = if self.is_parting() { limits.without_window() } else { limits };
         let mut source = Source::new(sequencer, sequencer.horizon(seat), limits, now);
         // Repeats would starve a transfer on a thin line.
         if self.is_transferring() {
             source.forbid_repeats();
         }
-        let sent = self.frames.send(self.conn(), &source, receipt, outbox);
-        self.connection.note_sent(sent.inspect_err(|_| self.frames.stop())?);
-        Ok(())
-    }
-
-    /// Keeps the frames so far off the datagram lane, for when no further tick will repeat them.
-    pub(super) fn fence_frames(&mut self, sequencer: &Sequencer) {
-        self.frames
-            .fence_after(self.role.map_or(sequencer.tick(), |it| sequencer.horizon(it.seat())));
+        self.connection.send_frames(&source, receipt, outbox)
     }
 
     fn download(&mut self, id: u64) -> Option<&mut Download> {
@@ -406,41 +443,33 @@ impl Peer {
         }
     }
 
-    /// This and the three below name a transfer, and may come after it was replaced.
+    /// It may name a download that has been replaced.
     pub(super) fn on_received(&mut self, id: u64, bytes: u64) -> Result<(), Fault> {
+        self.chore = None;
         self.download(id).map_or(Ok(()), |download| download.acknowledge(bytes))
-    }
-
-    pub(super) fn on_upload(&mut self, id: u64, len: u64, limit: u32) -> Result<(), Fault> {
-        let upload = self.upload.as_mut().filter(|upload| upload.id() == id);
-        upload.map_or(Ok(()), |upload| upload.begin(len, limit))
-    }
-
-    pub(super) fn on_chunk(
-        &mut self,
-        id: u64,
-        chunk: &[u8],
-        outbox: &mut Outbox,
-    ) -> Result<(), Fault> {
-        if let Some(upload) = self.upload.as_mut().filter(|upload| upload.id() == id) {
-            let bytes = upload.push(chunk)?;
-            self.tell(outbox, &ToClient::Received { id, bytes });
-        }
-        Ok(())
-    }
-
-    pub(super) fn on_upload_failed(&mut self, id: u64) {
-        self.upload.take_if(|upload| upload.id() == id);
     }
 
     pub(super) fn upload(&self) -> Option<&Upload> {
         self.upload.as_deref()
     }
 
+    /// The upload that a message from the client names, unless it has been called off.
+    pub(super) fn answered_upload(&mut self, id: u64) -> Option<&mut Upload> {
+        let upload = self.upload.as_deref_mut().filter(|upload| upload.id() == id)?;
+        self.chore = None;
+        Some(upload)
+    }
+
+    pub(super) fn on_upload_failed(&mut self, id: u64) {
+        if self.answered_upload(id).is_some() {
+            self.upload = None;
+        }
+    }
+
     pub(super) fn request_upload(&mut self, outbox: &mut Outbox, upload: Upload) {
         let tick = upload.tick();
-        self.ask(outbox, tick, &ToClient::Probe { tick, upload: Some(upload.id()) });
-        self.upload = Some(Box::new(upload));
+        self.connection.tell_at(outbox, tick, &ToClient::Probe { tick, upload: Some(upload.id()) });
+        (self.upload, self.chore) = (Some(Box::new(upload)), Some(Chore::Saving(tick)));
     }
 
     /// The uploaded state, once it is whole.
@@ -454,8 +483,15 @@ impl Peer {
         }
     }
 
-    pub(super) fn upload_has_stalled(&mut self, now: Awake, config: &RoomConfig) -> bool {
-        self.upload.as_mut().is_some_and(|upload| upload.has_stalled(now, config))
+    pub(super) fn stop_upload_if_stalled(
+        &mut self,
+        now: Awake,
+        config: &RoomConfig,
+        outbox: &mut Outbox,
+    ) {
+        if self.upload.as_mut().is_some_and(|upload| upload.has_stalled(now, config)) {
+            self.stop_upload(outbox);
+        }
     }
 }
 
@@ -464,28 +500,39 @@ mod tests {
     use super::*;
     use crate::room::testing::{Parts, at, snapshot};
 
-    #[test]
-    fn a_peer_that_needs_a_snapshot_plays_once_it_has_loaded_that_one() {
-        let mut parts = Parts::relay(1);
+    fn downloading(parts: &mut Parts) -> crate::room::peers::PeerId {
         let id = parts.welcome(Seat(0), None);
-        let peer = &mut parts.peers[id];
-        assert!(peer.awaits_snapshot() && !peer.become_loaded(1));
-
-        peer.become_downloading(
+        parts.peers[id].become_downloading(
             snapshot(1, 0),
             &parts.sequencer,
             at(0),
             &parts.config,
             &mut parts.outbox,
         );
-        assert!(!peer.become_loaded(2) && !peer.is_playing());
-        assert!(peer.become_loaded(1) && peer.is_playing());
+        id
+    }
+
+    #[test]
+    fn a_peer_that_needs_a_snapshot_plays_once_it_has_loaded_it() {
+        let mut parts = Parts::relay(1);
+        let id = downloading(&mut parts);
+        let peer = &mut parts.peers[id];
+        assert!(
+            peer.is_downloading(1) && !peer.is_downloading(2) && !peer.become_live_if_caught_up()
+        );
+        peer.become_loaded(0);
         assert!(peer.become_live_if_caught_up() && !peer.become_live_if_caught_up());
     }
 
     #[test]
-    fn a_checksum_is_news_once() {
-        let mut peer = Peer::new(1);
-        assert_eq!([4, 4, 3, 5].map(|tick| peer.accept_checksum(tick)), [true, false, false, true]);
+    fn only_a_peer_that_has_the_whole_snapshot_may_be_silent_for_long() {
+        for (received, at_a_minute) in [(0, Some(Reason::Silent)), (100, None)] {
+            let mut parts = Parts::relay(1);
+            let id = downloading(&mut parts);
+            parts.peers[id].send_chunks(at(0), &mut parts.outbox);
+            parts.peers[id].on_received(1, received).unwrap();
+            assert_eq!(parts.peers[id].timeout(at(60_000), &parts.config), at_a_minute);
+            assert_eq!(parts.peers[id].timeout(at(120_000), &parts.config), Some(Reason::Silent));
+        }
     }
 }

@@ -26,8 +26,9 @@ impl FrameLimits {
         Self { window: config.max_unacked_bytes as u64, max_repeats: config.history_frames / 2 }
     }
 
+    /// For when nothing more will be acknowledged.
     pub(in crate::room) fn without_window(self) -> Self {
-        Self { window: u64::MAX / 2, ..self }
+        Self { window: u64::MAX / 2, max_repeats: 0 }
     }
 }
 
@@ -40,6 +41,7 @@ pub(in crate::room) struct Source<'a> {
     /// The most frames that a datagram repeats.
     max_repeats: u64,
     now: Awake,
+    tick_interval: Nanos,
 }
 
 impl<'a> Source<'a> {
@@ -52,7 +54,14 @@ impl<'a> Source<'a> {
     ) -> Self {
         let max_repeats = datagrams::max_repeats(sequencer.ticks_per_second());
         let max_repeats = max_repeats.min(limits.max_repeats).into();
-        Self { history: sequencer.history(), newest, window: limits.window, max_repeats, now }
+        Self {
+            history: sequencer.history(),
+            newest,
+            window: limits.window,
+            max_repeats,
+            now,
+            tick_interval: sequencer.interval(),
+        }
     }
 
     #[inline]
@@ -135,14 +144,11 @@ impl FrameSender {
         self.flowing.then_some(self.acked.max(self.sent_reliably))
     }
 
-    /// Returns whether this is news. One past what was sent is from before a snapshot.
+    /// Returns by how many ticks this is news. One past what was sent is from before a snapshot.
     #[inline]
-    pub(super) fn acknowledge(&mut self, tick: Tick) -> bool {
-        let news = self.flowing && tick > self.acked && tick <= self.sent;
-        if news {
-            self.acked = tick;
-        }
-        news
+    pub(super) fn acknowledge(&mut self, tick: Tick) -> u64 {
+        let is_news = self.flowing && tick > self.acked && tick <= self.sent;
+        if is_news { tick - core::mem::replace(&mut self.acked, tick) } else { 0 }
     }
 
     /// Whether the newest frame is all that this client lacks, so that it can share one message
@@ -191,7 +197,12 @@ impl FrameSender {
             }
         }
         // An empty datagram keeps the receipts coming, and shows when the path works again.
-        Ok(self.send_reliably(conn, assured, source, outbox) + datagram(outbox, 0))
+        let probes = self
+            .datagrams
+            .as_mut()
+            .is_some_and(|it| it.take_probe(source.now, source.tick_interval));
+        let sent = self.send_reliably(conn, assured, source, outbox);
+        Ok(sent + if probes { datagram(outbox, 0) } else { 0 })
     }
 
     /// Whether all that is unacknowledged may go in one datagram. The size is only a first guess.

@@ -35,6 +35,16 @@ impl Download {
         self.chunks.acknowledge(bytes)
     }
 
+    /// All of it has arrived, so the client is loading it.
+    pub(super) fn is_done(&self) -> bool {
+        self.chunks.is_done()
+    }
+
+    /// Starts its clock afresh, since the client has been busy with something else.
+    pub(super) fn excuse(&mut self, now: Awake, config: &RoomConfig) {
+        self.progress.deadline = now + config.limits.silence();
+    }
+
     pub(super) fn has_stalled(&mut self, now: Awake, config: &RoomConfig) -> bool {
         self.progress.has_stalled(self.chunks.acked(), now, config)
     }
@@ -47,12 +57,20 @@ pub(in crate::room) struct Upload {
     tick: Tick,
     /// `None` until the client says how long it is.
     chunks: Option<Incoming>,
+    /// The client must have saved its world by then.
+    begin_by: Awake,
     progress: Progress,
 }
 
 impl Upload {
     pub(in crate::room) fn new(id: u64, tick: Tick, now: Awake, config: &RoomConfig) -> Self {
-        Self { id, tick, chunks: None, progress: Progress::new(now, config) }
+        Self {
+            id,
+            tick,
+            chunks: None,
+            begin_by: now + config.load_timeout,
+            progress: Progress::new(now, config),
+        }
     }
 
     pub(in crate::room) fn id(&self) -> u64 {
@@ -64,7 +82,7 @@ impl Upload {
     }
 
     /// An honest client refuses an upload that is over the limit.
-    pub(super) fn begin(&mut self, len: u64, limit: u32) -> Result<(), Fault> {
+    pub(in crate::room) fn begin(&mut self, len: u64, limit: u32) -> Result<(), Fault> {
         if self.chunks.is_some() {
             return Err(Fault::OutOfSequence);
         }
@@ -72,7 +90,7 @@ impl Upload {
         Ok(())
     }
 
-    pub(super) fn push(&mut self, chunk: &[u8]) -> Result<u64, Fault> {
+    pub(in crate::room) fn push(&mut self, chunk: &[u8]) -> Result<u64, Fault> {
         self.chunks.as_mut().ok_or(Fault::OutOfSequence)?.push(chunk)
     }
 
@@ -81,8 +99,19 @@ impl Upload {
     }
 
     pub(super) fn has_stalled(&mut self, now: Awake, config: &RoomConfig) -> bool {
-        let received = self.chunks.as_ref().map_or(0, Incoming::received);
-        !self.is_done() && self.progress.has_stalled(received, now, config)
+        let Some(chunks) = &self.chunks else {
+            self.progress = Progress::new(now, config);
+            return now >= self.begin_by;
+        };
+        !chunks.is_done() && self.progress.has_stalled(chunks.received(), now, config)
+    }
+
+    /// How much longer it needs, if it goes on as it has in the time `elapsed`.
+    pub(in crate::room) fn time_left(&self, elapsed: Nanos) -> Nanos {
+        let begun = self.chunks.as_ref().filter(|chunks| chunks.received() > 0);
+        begun.map_or(Nanos::MAX, |it| {
+            (elapsed / it.received() as Nanos).saturating_mul((it.len() - it.received()) as Nanos)
+        })
     }
 
     pub(super) fn into_state(self) -> Vec<u8> {

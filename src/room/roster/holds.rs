@@ -7,25 +7,35 @@ use crate::ids::Seat;
 use crate::parts::Limbo;
 use crate::time::{Awake, PauseClock, Unpaused};
 
+/// A player whom the room itself told to dial again has at least this long to do so.
+const TIME_TO_FOLLOW: Duration = Duration::from_secs(15);
+
 #[derive(Debug)]
 pub(super) struct Holds {
     limbo: Limbo,
-    /// Seats whose time starts at the next poll.
-    dropped: Vec<Seat>,
+    /// What a player who was sent away gets on top of the usual time.
+    grace: Duration,
+    /// Seats whose time starts at the next poll, each with whether its player was sent away.
+    dropped: Vec<(Seat, bool)>,
     clock: PauseClock,
 }
 
 impl Holds {
     pub(super) fn new(hold_for: Duration) -> Self {
-        Self { limbo: Limbo::new(hold_for), dropped: Vec::new(), clock: PauseClock::default() }
+        Self {
+            limbo: Limbo::new(hold_for),
+            grace: TIME_TO_FOLLOW.saturating_sub(hold_for),
+            dropped: Vec::new(),
+            clock: PauseClock::default(),
+        }
     }
 
-    pub(super) fn hold(&mut self, seat: Seat) {
-        self.dropped.push(seat);
+    pub(super) fn hold(&mut self, seat: Seat, was_sent_away: bool) {
+        self.dropped.push((seat, was_sent_away));
     }
 
     pub(super) fn release(&mut self, seat: Seat) {
-        self.dropped.retain(|&dropped| dropped != seat);
+        self.dropped.retain(|dropped| dropped.0 != seat);
         self.limbo.release(seat);
     }
 
@@ -35,8 +45,10 @@ impl Holds {
 
     /// Moves to `now`, and takes out one seat whose time is up.
     pub(super) fn pop_expired(&mut self, now: Awake, paused: bool) -> Option<Seat> {
-        let now = self.clock.advance(now, paused).into();
-        self.dropped.drain(..).for_each(|seat| self.limbo.hold(seat, now));
+        let now = Duration::from(self.clock.advance(now, paused));
+        for (seat, was_sent_away) in self.dropped.drain(..) {
+            self.limbo.hold(seat, if was_sent_away { now + self.grace } else { now });
+        }
         self.limbo.pop_expired(now)
     }
 }

@@ -6,7 +6,7 @@ use alloc::collections::{BTreeMap, VecDeque};
 use alloc::vec::Vec;
 
 use super::config::{MAX_SPECTATORS, RoomConfig};
-use crate::format::checkpoint::{Checkpoint, SavedSeat};
+use crate::format::checkpoint::{Checkpoint, SavedSeat, SeatNote};
 use crate::ids::{Seat, SeatState, Ticket, TicketKey};
 use crate::reason::Reason;
 use crate::simulation::SeatChange;
@@ -26,6 +26,8 @@ struct Place {
     sealed: SeatState,
     /// Its player has left, and no frame has said so yet.
     leaving: bool,
+    /// The same of the player before it, and whether the commands that wait are that one's.
+    predecessor: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -50,7 +52,7 @@ impl Roster {
             invited_spectators: BTreeMap::new(),
         };
         for (seat, &ticket) in roster.seats().zip(&config.tickets) {
-            roster.reserve(seat, ticket, true);
+            roster.reserve(seat, ticket, true, false);
         }
         config.spectator_tickets.iter().for_each(|&ticket| _ = roster.invite_spectator(ticket));
         roster
@@ -64,6 +66,7 @@ impl Roster {
             state: saved.state.clone().into(),
             sealed: saved.sealed.clone().into(),
             leaving: saved.leaving,
+            predecessor: None,
         };
         let barred = saved.barred.iter().map(|(ticket, why)| (*ticket, why.clone().into()));
         let mut roster = Self {
@@ -74,17 +77,27 @@ impl Roster {
         };
         for seat in roster.seats() {
             if roster.state(seat).is_taken() {
-                roster.hold(seat);
+                roster.hold(seat, true);
             }
+        }
+        for &(seat, note) in saved.notes.iter().filter(|note| note.1 != SeatNote::Condemned) {
+            roster.places[seat.index()].predecessor = Some(note == SeatNote::ReplacedWithCommands);
         }
         roster
     }
 
     /// A seat as a checkpoint keeps it, with what other parts know of it.
     pub(super) fn save(&self, seat: Seat, next_command: u64, diverged: bool) -> SavedSeat {
-        let Place { ticket, invited, state, sealed, leaving } = self.places[seat.index()];
+        let Place { ticket, invited, state, sealed, leaving, .. } = self.places[seat.index()];
         let (state, sealed) = (state.into(), sealed.into());
         SavedSeat { ticket, invited, state, sealed, leaving, next_command, diverged }
+    }
+
+    pub(super) fn note(&self, seat: Seat) -> Option<SeatNote> {
+        let note = |has_commands| {
+            if has_commands { SeatNote::ReplacedWithCommands } else { SeatNote::Replaced }
+        };
+        self.places[seat.index()].predecessor.map(note)
     }
 
     pub(super) fn seats(&self) -> impl Iterator<Item = Seat> + Clone + use<> {
@@ -111,16 +124,38 @@ impl Roster {
         })
     }
 
-    /// A seat that nobody has had, or else, if `reuse`, one whose last player is out of the worlds.
+    /// A seat that nobody has had, or else, if `reuse`, one whose player has left: best of all, one
+    /// whose player is out of the worlds too.
     pub(super) fn free(&self, reuse: bool) -> Option<Seat> {
-        let first = |state| self.places.iter().position(|at| at.state == state && !at.leaving);
-        let found = first(SeatState::Vacant).or_else(|| first(SeatState::Left).filter(|_| reuse));
-        found.map(|index| Seat(index as u16))
+        let rank = |place: &Place| match (place.state, place.leaving, place.predecessor) {
+            (SeatState::Vacant, ..) => Some(0),
+            (SeatState::Left, false, None) if reuse => Some(1),
+            (SeatState::Left, true, None) | (SeatState::Left, false, Some(_)) if reuse => Some(2),
+            _ => None,
+        };
+        let ranked = self.places.iter().map(rank).zip(self.seats());
+        ranked.filter(|(rank, _)| rank.is_some()).min().map(|(_, seat)| seat)
     }
 
-    pub(super) fn reserve(&mut self, seat: Seat, ticket: Ticket, invited: bool) {
+    /// `has_commands` says whether any of the seat's last player still wait.
+    pub(super) fn reserve(
+        &mut self,
+        seat: Seat,
+        ticket: Ticket,
+        invited: bool,
+        has_commands: bool,
+    ) {
+        let place = &mut self.places[seat.index()];
+        let predecessor = place.predecessor.or(place.leaving.then_some(has_commands));
+        let sealed = if predecessor.is_some() { place.sealed } else { SeatState::Vacant };
         let (ticket, state) = (Some(ticket), SeatState::Reserved);
-        self.places[seat.index()] = Place { ticket, invited, state, ..Place::default() };
+        *place = Place { ticket, invited, state, sealed, leaving: false, predecessor };
+    }
+
+    /// Whether the commands that wait for the seat are those of its last player.
+    #[inline]
+    pub(super) fn awaits_predecessor(&self, seat: Seat) -> bool {
+        self.unsealed && self.places[seat.index()].predecessor == Some(true)
     }
 
     /// The seat's player is there. Returns whether it has been there before.
@@ -138,18 +173,20 @@ impl Roster {
         was_returning
     }
 
-    /// Keeps a seat for a player who dropped.
-    pub(super) fn hold(&mut self, seat: Seat) {
+    /// Keeps a seat for a player who dropped, or whom the room told to dial again.
+    pub(super) fn hold(&mut self, seat: Seat, was_sent_away: bool) {
         self.set_state(seat, SeatState::Disconnected);
-        self.holds.hold(seat);
+        self.holds.hold(seat, was_sent_away);
     }
 
     /// Takes the seat from its ticket for good.
-    pub(super) fn vacate(&mut self, seat: Seat, reason: Reason, started: bool) {
+    pub(super) fn vacate(&mut self, seat: Seat, reason: Reason, started: bool, has_commands: bool) {
         self.holds.release(seat);
         let place = &mut self.places[seat.index()];
         let offer_again = !started && !place.invited && place.state.is_taken();
-        place.leaving = started && place.state.is_taken();
+        // A substitute that no frame has brought in, and that gave no command, need not be taken out.
+        let matters = place.predecessor.is_none_or(|theirs| has_commands && !theirs);
+        place.leaving = started && place.state.is_taken() && matters;
         if let Some(ticket) = place.ticket.take() {
             self.bar(ticket, reason);
         }
@@ -210,7 +247,7 @@ impl Roster {
 
     /// Whether some player's leaving is in no frame yet.
     pub(super) fn has_leavers(&self) -> bool {
-        self.places.iter().any(|place| place.leaving)
+        self.places.iter().any(|place| place.leaving || place.predecessor.is_some())
     }
 
     /// Gives out what the worlds have yet to be told. A player leaves only after its last command.
@@ -224,6 +261,18 @@ impl Roster {
             return;
         }
         for (seat, place) in self.seats().zip(&mut self.places) {
+            if let Some(their_commands) = place.predecessor {
+                if !place.sealed.is_taken() {
+                    place.sealed = SeatState::Connected;
+                    emit(seat, SeatChange::Joined);
+                }
+                if their_commands && has_commands(seat) {
+                    self.unsealed = true;
+                    continue;
+                }
+                (place.sealed, place.predecessor) = (SeatState::Left, None);
+                emit(seat, SeatChange::Left);
+            }
             if !place.sealed.is_taken() && (place.state.is_taken() || place.leaving) {
                 place.sealed = SeatState::Connected;
                 emit(seat, SeatChange::Joined);
@@ -253,7 +302,7 @@ mod tests {
 
     fn seated() -> Roster {
         let mut roster = Roster::new(&config(2));
-        roster.reserve(SEAT, ticket(1), false);
+        roster.reserve(SEAT, ticket(1), false, false);
         assert!(!roster.occupy(SEAT));
         roster
     }
@@ -267,7 +316,7 @@ mod tests {
     #[test]
     fn a_player_leaves_the_worlds_after_its_last_command() {
         let mut roster = seated();
-        roster.vacate(SEAT, Reason::Left, true);
+        roster.vacate(SEAT, Reason::Left, true, true);
         assert_eq!(sealed(&mut roster, true), [SeatChange::Joined]);
         assert_eq!(sealed(&mut roster, false), [SeatChange::Left]);
         assert_eq!(roster.why_barred(ticket(1)), Some(&Reason::Left));
@@ -277,7 +326,7 @@ mod tests {
     fn a_drop_that_is_over_within_a_tick_is_not_sealed() {
         let mut roster = seated();
         sealed(&mut roster, false);
-        roster.hold(SEAT);
+        roster.hold(SEAT, false);
         assert!(roster.occupy(SEAT) && roster.note_caught_up(SEAT));
         assert_eq!(sealed(&mut roster, false), []);
     }
@@ -285,7 +334,7 @@ mod tests {
     #[test]
     fn a_held_seat_waits_out_a_pause() {
         let mut roster = seated();
-        roster.hold(SEAT);
+        roster.hold(SEAT, false);
         assert_eq!(roster.pop_expired(at(0), true), None);
         assert_eq!(roster.pop_expired(at(50_000), false), None);
         assert_eq!(roster.next_expiry(), Some(at(80_000)));
@@ -296,7 +345,20 @@ mod tests {
     fn a_strangers_lobby_seat_is_offered_again() {
         let mut roster = seated();
         assert_eq!(roster.free(false), Some(Seat(1)));
-        roster.vacate(SEAT, Reason::Left, false);
+        roster.vacate(SEAT, Reason::Left, false, false);
         assert_eq!(roster.free(false), Some(SEAT));
+    }
+
+    #[test]
+    fn a_substitute_joins_the_worlds_after_the_last_players_commands_and_leaving() {
+        let mut roster = seated();
+        sealed(&mut roster, false);
+        roster.reserve(Seat(1), ticket(2), true, false);
+        roster.vacate(SEAT, Reason::Left, true, true);
+        assert_eq!(roster.free(true), Some(SEAT));
+        roster.reserve(SEAT, ticket(3), true, true);
+        roster.occupy(SEAT);
+        assert!(sealed(&mut roster, true).is_empty() && roster.awaits_predecessor(SEAT));
+        assert_eq!(sealed(&mut roster, false), [SeatChange::Left, SeatChange::Joined]);
     }
 }

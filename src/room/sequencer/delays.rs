@@ -3,6 +3,7 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
+use crate::format::control::NORMAL_SPEED;
 use crate::format::frame::DelayEntry;
 use crate::ids::{Seat, Tick};
 use crate::parts::AdaptiveN;
@@ -12,6 +13,7 @@ use crate::room::config::RoomConfig;
 pub(super) struct Delays {
     per_player: bool,
     each: Vec<AdaptiveN>,
+    normal_check_interval: u32,
     check_interval: u32,
     until_check: u32,
 }
@@ -34,6 +36,7 @@ impl Delays {
                 true => seats.map(|seat| starting_at(carried.get(seat))).collect(),
                 false => vec![starting_at(carried.iter().max())],
             },
+            normal_check_interval: config.delay_check_interval,
             check_interval: config.delay_check_interval,
             until_check: config.delay_check_interval,
         }
@@ -54,8 +57,30 @@ impl Delays {
         self.each[index].forget(seat);
     }
 
-    pub(super) fn set_speed(&mut self, percent: u32) {
-        self.each.iter_mut().for_each(|n| n.set_speed(percent));
+    /// The delay that a seat has, or is about to have.
+    pub(super) fn upcoming(&self, seat: Seat) -> u32 {
+        self.each[self.locate(seat).0].upcoming()
+    }
+
+    /// Goes, at `tick`, to the delays that these round trips need at the new speed. Checks keep their
+    /// spacing in real time.
+    pub(super) fn set_speed(
+        &mut self,
+        percent: u32,
+        rtts: impl Iterator<Item = (Seat, u64)>,
+        tick: Tick,
+    ) {
+        let mut slowest = vec![None; self.each.len()];
+        for (seat, rtt) in rtts {
+            let index = self.locate(seat).0;
+            slowest[index] = slowest[index].max(Some(rtt));
+        }
+        for (n, rtt) in self.each.iter_mut().zip(slowest) {
+            n.set_speed(percent);
+            rtt.into_iter().for_each(|rtt| n.jump(rtt, tick));
+        }
+        self.check_interval = (self.normal_check_interval * percent / NORMAL_SPEED).max(1);
+        self.until_check = self.until_check.min(self.check_interval);
     }
 
     /// Moves to `tick`, and gives `changed` each delay that takes effect or is announced there.

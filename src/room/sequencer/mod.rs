@@ -2,6 +2,7 @@
 //! connections.
 
 mod delays;
+mod numbers;
 mod recorder;
 mod schedule;
 
@@ -19,30 +20,31 @@ use super::stats::{PlayerStats, RoomStats};
 use crate::format::checkpoint::Checkpoint;
 use crate::format::control::{Limits, Pace, Standing};
 use crate::format::frame::Entry;
+use crate::format::protocol::{Dialect, Feature};
 use crate::format::v1;
 use crate::ids::{Issuer, Seat, Tick};
 use crate::parts::{Arrival, FrameHistory, InputBuf};
-use crate::reason::CommandError;
+use crate::reason::{CommandError, Fault};
 use crate::runner::Runner;
 use crate::simulation::Simulation;
 use crate::time::{Awake, Clock, Nanos, Real, duration};
 use delays::Delays;
+use numbers::Numbers;
 use recorder::Recorder;
 use schedule::Schedule;
 
-/// What is counted of one seat's commands.
-#[derive(Clone, Copy, Debug, Default)]
-struct Counts {
-    /// The number of the next that the room expects.
-    next: u64,
-    sealed: u64,
-    late: u64,
+/// A command that will be in no frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Refusal {
+    pub(super) seat: Seat,
+    pub(super) number: u64,
+    pub(super) error: CommandError,
 }
 
 #[derive(Debug)]
 pub(super) struct Sequencer {
     inputs: InputBuf,
-    seats: Vec<Counts>,
+    numbers: Numbers,
     delays: Delays,
     schedule: Schedule,
     history: FrameHistory,
@@ -51,6 +53,13 @@ pub(super) struct Sequencer {
     frame: Vec<u8>,
     /// How many of the newest frames spectators may not see yet.
     spectator_delay: u64,
+    /// How many of them have been shown to spectators since the last was sealed.
+    revealed: u64,
+    /// Commands stay in their queues, because no player can take more frames.
+    holds_commands: bool,
+    /// Up to this tick, commands may have been aimed by the input delay of a higher speed.
+    hasten_until: Tick,
+    next_keyframe: Tick,
     /// The latest tick whose true checksum is known.
     checksum: Option<(Tick, u64)>,
     commands: u64,
@@ -62,13 +71,17 @@ impl Sequencer {
     pub(super) fn new(config: &RoomConfig) -> Self {
         Self {
             inputs: InputBuf::new(config.setup.seats, config.inputs),
-            seats: alloc::vec![Counts::default(); config.setup.seats.into()],
+            numbers: Numbers::new((0..config.setup.seats).map(|_| (0, 0))),
             delays: Delays::new(config, &[]),
             schedule: Schedule::new(config),
             history: config.history_after(0),
             recorder: None,
             frame: Vec::new(),
             spectator_delay: config.spectator_delay,
+            revealed: 0,
+            holds_commands: false,
+            hasten_until: 0,
+            next_keyframe: Tick::MAX,
             checksum: None,
             commands: 0,
             late_commands: 0,
@@ -87,11 +100,11 @@ impl Sequencer {
         let mut history = config.history_after(saved.tick - saved.frames.len() as u64);
         history.pin_after(Some(0));
         saved.frames.iter().for_each(|frame| history.push(frame));
-        let counts = |next| Counts { next, ..Counts::default() };
-        let seats = saved.seats.iter().map(|seat| counts(seat.next_command)).collect();
+        let waiting = (0..).map(|seat| inputs.waiting_count(Seat(seat).into()));
+        let numbers = Numbers::new(saved.seats.iter().map(|seat| seat.next_command).zip(waiting));
         let delays = Delays::new(config, &saved.delays);
-        let mut sequencer = Self { inputs, seats, delays, history, ..Self::new(config) };
-        sequencer.set_pace(saved.pace);
+        let mut sequencer = Self { inputs, numbers, delays, history, ..Self::new(config) };
+        sequencer.set_pace(saved.pace, core::iter::empty());
         Ok(sequencer)
     }
 
@@ -110,8 +123,21 @@ impl Sequencer {
         }
     }
 
+    /// Whether there are frames that spectators may not see yet.
+    #[inline]
+    pub(super) fn withholds_frames(&self) -> bool {
+        self.horizon(None) < self.tick()
+    }
+
     pub(super) fn lift_spectator_delay(&mut self) {
         self.spectator_delay = 0;
+    }
+
+    /// In place of sealing a tick, once the last is sealed: lets spectators see one more frame.
+    pub(super) fn reveal(&mut self, clock: &Clock) {
+        self.spectator_delay = self.spectator_delay.min(self.tick()).saturating_sub(1);
+        self.revealed += 1;
+        self.schedule.advance(self.tick() + self.revealed, clock);
     }
 
     #[inline]
@@ -123,37 +149,71 @@ impl Sequencer {
         self.history.pin_after(tick);
     }
 
+    pub(super) fn also_keep_frames_after(&mut self, tick: Tick) {
+        self.history.extend_pin(tick);
+    }
+
+    /// How many bytes of frames there are after `tick`; `None` if some are gone.
+    pub(super) fn bytes_after(&self, tick: Tick) -> Option<u64> {
+        Some(self.history.position(self.tick())? - self.history.position(tick)?)
+    }
+
+    pub(super) fn hold_commands(&mut self, hold: bool) {
+        self.holds_commands = hold;
+    }
+
     /// Where a seat's player, or a spectator, stands now.
-    pub(super) fn standing(&self, seat: Option<Seat>) -> Standing {
+    pub(super) fn standing(&self, seat: Option<Seat>, dialect: Dialect) -> Standing {
         let tick = self.horizon(seat);
         seat.map_or(Standing { tick, ..Standing::default() }, |seat| Standing {
             tick,
             delay: self.delays.current(seat),
             next_command: self.next_command(seat),
-            waiting: self.inputs.waiting_count(seat.into()) as u64,
+            waiting: match dialect.has(Feature::NumberedRefusals) {
+                true => self.numbers.outstanding(seat),
+                false => self.waiting_count(seat) as u64,
+            },
         })
     }
 
     #[inline]
     pub(super) fn next_command(&self, seat: Seat) -> u64 {
-        self.seats[seat.index()].next
+        self.numbers.next(seat)
     }
 
-    /// Takes a seat's next command. One that is refused uses up its number, so that it leaves no
-    /// gap, unless the queue is full.
+    pub(super) fn waiting_count(&self, seat: Seat) -> usize {
+        self.inputs.waiting_count(seat.into())
+    }
+
+    /// The refusals that lie between a seat's waiting commands.
+    pub(super) fn gaps(&self, seat: Seat) -> impl Iterator<Item = Refusal> {
+        self.numbers.gaps(seat).map(move |(number, error)| Refusal { seat, number, error })
+    }
+
+    /// Takes a seat's next command, which its client aimed from the frame `ack`.
     #[inline]
     pub(super) fn push(
         &mut self,
         seat: Seat,
-        target: Tick,
+        ack: Tick,
+        mut target: Tick,
         bytes: &[u8],
-    ) -> Result<(), CommandError> {
-        let arrival = self.inputs.push(seat.into(), target, bytes);
-        let (counts, late) = (&mut self.seats[seat.index()], arrival == Ok(Arrival::Late));
-        counts.next += u64::from(arrival != Err(CommandError::QueueFull));
-        counts.late += u64::from(late);
-        self.late_commands += u64::from(late);
-        arrival.map(drop)
+    ) -> Result<Option<Refusal>, Fault> {
+        if ack < self.hasten_until {
+            target = target.min(ack + u64::from(self.delays.upcoming(seat)));
+        }
+        match self.inputs.push(seat.into(), target, bytes) {
+            Ok(arrival) => {
+                self.numbers.accept(seat, arrival == Arrival::Late);
+                self.late_commands += u64::from(arrival == Arrival::Late);
+                Ok(None)
+            }
+            Err(CommandError::QueueFull) => Err(Fault::Flood),
+            Err(error) => {
+                let number = self.numbers.refuse(seat, error, self.waiting_count(seat));
+                Ok(Some(Refusal { seat, number: number.ok_or(Fault::Flood)?, error }))
+            }
+        }
     }
 
     pub(super) fn push_for_host<C: Serialize + DeserializeOwned>(
@@ -167,6 +227,7 @@ impl Sequencer {
 
     pub(super) fn discard_commands(&mut self, seat: Seat) {
         self.inputs.discard(seat.into());
+        self.numbers.discard(seat);
     }
 
     pub(super) fn has_commands(&self) -> bool {
@@ -175,7 +236,7 @@ impl Sequencer {
 
     /// The commands that wait, as a checkpoint keeps them.
     pub(super) fn waiting(&self) -> Vec<(v1::Issuer, Tick, &[u8])> {
-        let players = (0..self.seats.len() as u16).map(|seat| Issuer::Player(Seat(seat)));
+        let players = self.numbers.seats().map(Issuer::Player);
         let waiting = |issuer: Issuer| {
             self.inputs.waiting(issuer).map(move |(at, bytes)| (issuer.into(), at, bytes))
         };
@@ -184,7 +245,7 @@ impl Sequencer {
 
     /// Forgets what was counted for the seat's last player.
     pub(super) fn reset_seat(&mut self, seat: Seat) {
-        self.seats[seat.index()] = Counts::default();
+        self.numbers.reset(seat);
     }
 
     /// How many microseconds ago `tick` was sealed.
@@ -207,16 +268,29 @@ impl Sequencer {
         self.schedule.pace()
     }
 
-    /// Returns whether this is a change.
-    pub(super) fn set_pace(&mut self, pace: Pace) -> bool {
-        let old = self.pace();
+    /// Returns whether this is a change. The input delay goes at once to what the players' round trips,
+    /// in microseconds, need at a new speed.
+    pub(super) fn set_pace(&mut self, pace: Pace, rtts: impl Iterator<Item = (Seat, u64)>) -> bool {
+        let (old, tick) = (self.pace(), self.tick());
         if pace.speed != old.speed {
-            self.delays.set_speed(pace.speed);
+            self.delays.set_speed(pace.speed, rtts, tick + 1);
+            for seat in self.numbers.seats() {
+                let (before, after) = (self.delays.current(seat), self.delays.upcoming(seat));
+                if after < before {
+                    self.inputs.hasten(seat.into(), tick + u64::from(after));
+                    self.hasten_until = self.hasten_until.max(tick + u64::from(before));
+                }
+            }
         }
         if pace != old {
             self.schedule.set_pace(pace);
         }
         pace != old
+    }
+
+    /// Gives up the time by which the next tick is overdue, if that is over `limit`.
+    pub(super) fn slip(&mut self, now: Real, limit: Nanos) -> bool {
+        self.schedule.slip(self.tick() + self.revealed + 1, now, limit).is_some()
     }
 
     #[inline]
@@ -232,7 +306,7 @@ impl Sequencer {
     /// When the next tick is due; `None` in a pause.
     #[inline]
     pub(super) fn next_due(&mut self, now: Real) -> Option<Real> {
-        self.schedule.next_due(self.tick(), now)
+        self.schedule.next_due(self.tick() + self.revealed, now)
     }
 
     /// Seals the next frame, and stages it in `world`. A command that the world can't decode is left
@@ -244,7 +318,7 @@ impl Sequencer {
         roster: &mut Roster,
         mut world: Option<&mut Runner<S>>,
         outbox: &mut Outbox,
-    ) -> Vec<(Seat, CommandError)> {
+    ) -> Vec<Refusal> {
         let tick = self.tick() + 1;
         if let Some(skipped) = self.schedule.note_sealed(tick, clock) {
             outbox.event(Event::Stalled { skipped: duration(skipped) });
@@ -272,22 +346,25 @@ impl Sequencer {
         });
 
         let mut refused = Vec::new();
-        self.inputs.seal(|issuer, bytes| {
-            if let Some(world) = &mut world
-                && let Err(error) = world.stage_command(issuer, bytes)
-            {
-                return refused.extend(issuer.seat().map(|seat| (seat, error)));
+        let take = |issuer: Issuer, bytes: &[u8]| {
+            let staged = world.as_mut().map_or(Ok(()), |world| world.stage_command(issuer, bytes));
+            if staged.is_ok() {
+                Entry::Command(issuer, bytes).write(&mut self.frame);
+                self.commands += 1;
             }
-            Entry::Command(issuer, bytes).write(&mut self.frame);
-            self.commands += 1;
             if let Issuer::Player(seat) = issuer {
-                self.seats[seat.index()].sealed += 1;
+                let number = self.numbers.pop(seat, staged.is_ok());
+                refused.extend(staged.err().map(|error| Refusal { seat, number, error }));
             }
-        });
+        };
+        match self.holds_commands {
+            true => self.inputs.skip(),
+            false => _ = self.inputs.seal(take),
+        }
 
         self.history.push(&self.frame);
         if let Some(recorder) = &mut self.recorder {
-            recorder.writer().frame(&self.frame);
+            recorder.frame(&self.frame);
         }
         refused
     }
@@ -299,13 +376,34 @@ impl Sequencer {
         if self.checksum.is_none_or(|(latest, _)| tick > latest) {
             self.checksum = Some((tick, checksum));
             if let Some(recorder) = &mut self.recorder {
-                recorder.writer().checksum(tick, checksum);
+                recorder.checksum(tick, checksum);
             }
         }
     }
 
-    pub(super) fn start_recording(&mut self, config: &RoomConfig) {
-        self.recorder = config.record.then(|| Box::new(Recorder::new(config, self.tick())));
+    /// Starts the replay, if the config asks for one, and makes a keyframe due if any are needed.
+    pub(super) fn start(&mut self, config: &RoomConfig, is_relay: bool) {
+        let takes_keyframes = match is_relay {
+            true => config.relay_keyframes,
+            false => config.record || config.spectator_delay > 0,
+        };
+        let recorder = || Recorder::new(config, self.tick(), is_relay && takes_keyframes);
+        self.recorder = config.record.then(recorder).map(Box::new);
+        self.next_keyframe = if takes_keyframes { self.tick() } else { Tick::MAX };
+    }
+
+    /// Whether a keyframe is due. It says so once for each.
+    #[inline]
+    pub(super) fn take_keyframe_due(&mut self, config: &RoomConfig) -> bool {
+        let is_due = self.tick() >= self.next_keyframe;
+        if is_due {
+            self.next_keyframe = self.tick() + config.ticks(config.keyframe_interval);
+        }
+        is_due
+    }
+
+    pub(super) fn record_keyframe(&mut self, tick: Tick, checksum: u64, state: &[u8]) {
+        self.recorder.iter_mut().for_each(|recorder| recorder.keyframe(tick, checksum, state));
     }
 
     #[inline]
@@ -327,8 +425,7 @@ impl Sequencer {
 
     pub(super) fn fill_player_stats(&self, seat: Seat, stats: &mut PlayerStats) {
         stats.delay = self.delays.current(seat);
-        stats.commands = self.seats[seat.index()].sealed;
-        stats.late_commands = self.seats[seat.index()].late;
+        self.numbers.fill_stats(seat, stats);
         stats.waiting_commands = self.inputs.waiting_count(seat.into());
     }
 }
@@ -343,8 +440,9 @@ mod tests {
     #[test]
     fn a_refused_command_uses_up_its_number() {
         let mut sequencer = Sequencer::new(&config(1));
-        assert_eq!(sequencer.push(SEAT, 1, &[1]), Ok(()));
-        assert_eq!(sequencer.push(SEAT, 9999, &[2]), Err(CommandError::TooFarAhead));
+        assert_eq!(sequencer.push(SEAT, 0, 1, &[1]), Ok(None));
+        let refusal = Refusal { seat: SEAT, number: 1, error: CommandError::TooFarAhead };
+        assert_eq!(sequencer.push(SEAT, 0, 9999, &[2]), Ok(Some(refusal)));
         assert_eq!(sequencer.next_command(SEAT), 2);
     }
 
@@ -353,8 +451,8 @@ mod tests {
         let config = config(1);
         let (mut sequencer, mut world) = (Sequencer::new(&config), Runner::new(Sum::default()));
         world.start(&config.setup, 8).unwrap();
-        sequencer.push(SEAT, 1, &[1, 1]).unwrap();
-        sequencer.push(SEAT, 1, &[7]).unwrap();
+        sequencer.push(SEAT, 0, 1, &[1, 1]).unwrap();
+        sequencer.push(SEAT, 0, 1, &[7]).unwrap();
         let (mut roster, mut outbox) = (Roster::new(&config), Outbox::default());
         let refused = sequencer.seal(&Clock::default(), &mut roster, Some(&mut world), &mut outbox);
         assert_eq!(refused.len(), 1);

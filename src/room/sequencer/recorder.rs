@@ -15,12 +15,18 @@ pub(in crate::room) struct Recorder {
     /// The host has been given what is in the writer.
     handed_out: bool,
     flushed_at: Awake,
+    /// Keyframes come from players, some time after their tick.
+    late_keyframes: bool,
+    has_ended: bool,
 }
 
 impl Recorder {
-    pub(super) fn new(config: &RoomConfig, tick: Tick) -> Self {
+    pub(super) fn new(config: &RoomConfig, tick: Tick, late_keyframes: bool) -> Self {
+        let start = if late_keyframes { Writer::with_late_keyframes } else { Writer::new };
         Self {
-            writer: Writer::new(&Header {
+            late_keyframes,
+            has_ended: false,
+            writer: start(&Header {
                 match_id: config.match_id,
                 build_id: config.build_id.clone(),
                 setup: config.setup.clone().into(),
@@ -33,17 +39,40 @@ impl Recorder {
         }
     }
 
-    pub(in crate::room) fn writer(&mut self) -> &mut Writer {
+    /// `None` once the replay has its end record.
+    #[inline]
+    fn writer(&mut self) -> Option<&mut Writer> {
         if core::mem::take(&mut self.handed_out) {
             self.writer.out.clear();
         }
-        &mut self.writer
+        (!self.has_ended).then_some(&mut self.writer)
+    }
+
+    pub(super) fn frame(&mut self, frame: &[u8]) {
+        self.writer().into_iter().for_each(|writer| writer.frame(frame));
+    }
+
+    pub(super) fn checksum(&mut self, tick: Tick, checksum: u64) {
+        self.writer().into_iter().for_each(|writer| writer.checksum(tick, checksum));
+    }
+
+    pub(super) fn keyframe(&mut self, tick: Tick, checksum: u64, state: &[u8]) {
+        match (self.late_keyframes, self.writer()) {
+            (true, Some(writer)) => writer.late_keyframe(tick, checksum, state),
+            (false, Some(writer)) => writer.keyframe(checksum, state),
+            (_, None) => {}
+        }
+    }
+
+    pub(in crate::room) fn end(&mut self, handed_over: bool) {
+        self.writer().into_iter().for_each(|writer| writer.end(handed_over));
+        self.has_ended = true;
     }
 
     pub(in crate::room) fn flush_if_due(&mut self, now: Awake) {
         if now >= self.flushed_at + BATCH_TIME || self.writer.unwritten() >= BATCH_BYTES {
             self.flushed_at = now;
-            self.writer().flush();
+            self.writer().map(Writer::flush);
         }
     }
 

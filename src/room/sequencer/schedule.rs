@@ -93,19 +93,27 @@ impl Schedule {
         }
     }
 
-    /// Makes the next tick due. If this one is too far overdue, later ones count from now, and the
-    /// time that is skipped is returned.
+    /// Makes `tick` due now, if it is over `limit` overdue. Returns the time that is skipped.
     #[inline]
-    pub(super) fn note_sealed(&mut self, tick: Tick, clock: &Clock) -> Option<Nanos> {
-        let lag = self.next_due.map(|due| clock.real() - due);
-        let skipped = lag.filter(|&lag| lag > self.max_lag);
-        if skipped.is_some() {
-            self.origin = (tick, clock.real());
-        }
-        let index = self.index(tick);
-        self.sealed_at[index] = clock.awake();
+    pub(super) fn slip(&mut self, tick: Tick, now: Real, limit: Nanos) -> Option<Nanos> {
+        let lag = Some(now - self.next_due?).filter(|&lag| lag > limit)?;
+        (self.origin, self.next_due) = ((tick, now), Some(now));
+        Some(lag)
+    }
+
+    /// Makes the tick after `tick` due. Returns the time that is skipped, if this one came far too late.
+    #[inline]
+    pub(super) fn advance(&mut self, tick: Tick, clock: &Clock) -> Option<Nanos> {
+        let skipped = self.slip(tick, clock.real(), self.max_lag);
         self.next_due = Some(self.due(tick + 1));
         skipped
+    }
+
+    #[inline]
+    pub(super) fn note_sealed(&mut self, tick: Tick, clock: &Clock) -> Option<Nanos> {
+        let index = self.index(tick);
+        self.sealed_at[index] = clock.awake();
+        self.advance(tick, clock)
     }
 
     /// How many microseconds ago `tick` was sealed. For a tick that is forgotten, the answer is too

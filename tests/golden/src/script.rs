@@ -28,7 +28,7 @@ fn ticket(number: u8) -> Ticket {
 }
 
 pub fn client(number: u8) -> ClientConfigBuilder {
-    ClientConfig::builder(ticket(number)).build_id(BUILD)
+    ClientConfig::builder(ticket(number)).build_id(BUILD).max_protocol(1)
 }
 
 fn say(words: &str) -> Command {

@@ -1,19 +1,31 @@
 //! Judges checksums: who has diverged, whether the players are tied, and whose repairs are used up.
 //! It returns verdicts, and the room acts on them.
 
+mod archive;
+mod spectators;
+
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
 use super::config::{DesyncPolicy, RoomConfig};
 use super::roster::Roster;
 use super::stats::{PlayerStats, RoomStats};
-use crate::ids::{Seat, Tick};
-use crate::parts::{Finding, HashAgg};
-use crate::time::Awake;
+use crate::ids::{ConnId, Seat, SeatState, Tick};
+use crate::parts::{Finding, HashAgg, Support};
+use crate::time::{Awake, Nanos, SECOND};
+use archive::Archive;
+pub(super) use spectators::Mismatch;
+use spectators::Spectators;
+
+/// A seat's checksums are reported overdue at most this often.
+const OVERDUE_REST: Nanos = 60 * SECOND;
+/// For how many seconds of the match a vote stays open to those who are behind.
+const LATE_VOTES: u32 = 30;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
     Diverged(Divergence),
+    SpectatorDiverged(Mismatch),
     /// A majority has settled a tick, which may end a tie.
     Agreed {
         tick: Tick,
@@ -27,6 +39,10 @@ pub(super) enum Verdict {
     },
     Overdue {
         seat: Seat,
+        tick: Tick,
+    },
+    /// The players agree with each other, and not with the room's own world.
+    StandsAlone {
         tick: Tick,
     },
 }
@@ -47,7 +63,10 @@ struct Record {
     diverged: bool,
     /// Checksums of earlier ticks came from a world that a snapshot has since replaced.
     judged_from: Tick,
+    /// A majority judges it only from here on, where it could be part of one.
+    votes_from: Tick,
     repairs: VecDeque<Awake>,
+    next_overdue: Awake,
     desyncs: u64,
 }
 
@@ -66,6 +85,18 @@ pub(super) struct Referee {
     tie: Option<Tie>,
     /// Ties at earlier ticks have been settled.
     ties_from: Tick,
+    archive: Archive,
+    spectators: Spectators,
+    /// The last true checksum came from the room's own world.
+    has_world: bool,
+    /// Ticks at which a player differed from the room's world, until it is known who else did.
+    disputes: Vec<Tick>,
+    /// Removals that wait for their dispute.
+    held: Vec<Divergence>,
+    /// Until then the room's own world is in doubt, and nobody is removed for differing from it.
+    doubt_until: Awake,
+    /// Those that held up a vote, and are left out of others until they report in time.
+    suspended: Vec<Seat>,
     desyncs: u64,
     unverified_reports: u64,
 }
@@ -73,8 +104,19 @@ pub(super) struct Referee {
 impl Referee {
     pub(super) fn new(config: &RoomConfig) -> Self {
         let seats = config.setup.seats;
+        let mut hashes = HashAgg::new(seats, config.checksum_slots, config.checksum_timeout);
+        hashes.wait_for_late_votes(
+            (LATE_VOTES * config.setup.tick_rate / config.limits.checksum_interval) as usize,
+        );
         Self {
-            hashes: HashAgg::new(seats, config.checksum_slots, config.checksum_timeout),
+            hashes,
+            archive: Archive::new(config.setup.tick_rate),
+            spectators: Spectators::default(),
+            has_world: false,
+            disputes: Vec::new(),
+            held: Vec::new(),
+            doubt_until: Awake::default(),
+            suspended: Vec::new(),
             latest: alloc::vec![None; seats.into()],
             records: alloc::vec![Record::default(); seats.into()],
             tie: None,
@@ -90,19 +132,24 @@ impl Referee {
         Self { records: records.collect(), ..Self::new(config) }
     }
 
-    /// Forgets what was known of the seat's last player.
-    pub(super) fn reset_seat(&mut self, seat: Seat) {
-        (self.latest[seat.index()], self.records[seat.index()]) = Default::default();
+    /// Forgets the seat's last player, whose reports go up to `tick`.
+    pub(super) fn reset_seat(&mut self, seat: Seat, tick: Option<Tick>) {
+        self.latest[seat.index()] = None;
+        self.records[seat.index()] =
+            Record { judged_from: tick.map_or(0, |tick| tick + 1), ..Record::default() };
+        self.held.retain(|held| held.seat != seat);
     }
 
-    /// Expects the seat's checksum of every tick that opens from now on.
-    pub(super) fn expect(&mut self, seat: Seat) {
+    /// Expects the seat's checksum of every tick that opens from now on, which is after `tick`.
+    pub(super) fn expect(&mut self, seat: Seat, tick: Tick) {
+        self.records[seat.index()].votes_from = tick + 1;
         self.hashes.expect(seat);
     }
 
     /// Stops waiting for a seat that can't report.
     pub(super) fn excuse(&mut self, seat: Seat) {
         self.hashes.excuse(seat);
+        self.suspended.retain(|&suspended| suspended != seat);
     }
 
     /// A snapshot will replace the seat's world, so its reports up to `tick` no longer matter.
@@ -111,8 +158,8 @@ impl Referee {
     }
 
     /// The seat has loaded a snapshot. Returns whether its world had diverged.
-    pub(super) fn note_loaded(&mut self, seat: Seat) -> bool {
-        self.expect(seat);
+    pub(super) fn note_loaded(&mut self, seat: Seat, tick: Tick) -> bool {
+        self.expect(seat, tick);
         core::mem::take(&mut self.records[seat.index()].diverged)
     }
 
@@ -129,21 +176,92 @@ impl Referee {
     #[inline]
     pub(super) fn open(&mut self, tick: Tick, truth: Option<u64>, now: Awake) {
         self.hashes.open(tick, truth, now.into());
+        self.has_world = truth.is_some();
+        truth.into_iter().for_each(|truth| self.archive.offer(tick, truth));
     }
 
     pub(super) fn truth(&self, tick: Tick) -> Option<u64> {
-        self.hashes.truth(tick)
+        self.hashes.truth(tick).or_else(|| self.archive.get(tick))
     }
 
-    /// Whether reports for this tick are still awaited.
-    pub(super) fn is_open(&self, tick: Tick) -> bool {
-        self.hashes.is_open(tick)
+    /// No world is at a tick before this, or can come to be.
+    pub(super) fn forget_before(&mut self, tick: Tick) {
+        self.archive.forget_before(tick);
+    }
+
+    /// Whether votes that are still to come could settle this tick.
+    pub(super) fn may_yet_agree(&self, tick: Tick) -> bool {
+        self.hashes.awaits_votes(tick)
+    }
+
+    pub(super) fn suspend_missing_voters(&mut self, tick: Tick) {
+        for seat in (0..self.records.len() as u16).map(Seat) {
+            if self.hashes.awaits(seat, tick) {
+                self.excuse(seat);
+                self.suspended.push(seat);
+            }
+        }
     }
 
     #[inline]
     pub(super) fn report(&mut self, seat: Seat, tick: Tick, checksum: u64) {
         self.latest[seat.index()] = Some((tick, checksum));
-        self.unverified_reports += u64::from(!self.hashes.report(seat, tick, checksum));
+        if !self.suspended.is_empty() {
+            self.reinstate(seat, tick);
+        }
+        if !self.hashes.report(seat, tick, checksum) {
+            self.report_late(seat, tick, checksum);
+        }
+    }
+
+    #[cold]
+    fn reinstate(&mut self, seat: Seat, tick: Tick) {
+        let is_in_time = self.hashes.state(tick).is_some();
+        if let Some(at) = self.suspended.iter().position(|&it| it == seat && is_in_time) {
+            self.suspended.swap_remove(at);
+            self.hashes.expect(seat);
+        }
+    }
+
+    #[cold]
+    fn report_late(&mut self, seat: Seat, tick: Tick, actual: u64) {
+        let is_judged = self.has_world || tick >= self.records[seat.index()].votes_from;
+        match self.archive.get(tick).filter(|_| is_judged) {
+            Some(expected) if expected != actual => {
+                self.hashes.push_finding(Finding::Diverged { seat, tick, expected, actual })
+            }
+            Some(_) => {}
+            None => self.unverified_reports += 1,
+        }
+    }
+
+    /// `is_last` says that the match has no later tick.
+    pub(super) fn report_for_spectator(
+        &mut self,
+        conn: ConnId,
+        tick: Tick,
+        checksum: u64,
+        is_last: bool,
+    ) {
+        match self.truth(tick) {
+            Some(truth) => self.spectators.compare(conn, (tick, checksum), truth),
+            None if self.may_yet_agree(tick) => {
+                self.spectators.defer(conn, (tick, checksum), is_last)
+            }
+            None => {}
+        }
+    }
+
+    /// Compares the spectators' reports that came before the majority did.
+    pub(super) fn review_spectators(&mut self) {
+        let hashes = &self.hashes;
+        self.spectators.review(|tick| {
+            if hashes.awaits_votes(tick) { Err(()) } else { Ok(hashes.truth(tick)) }
+        });
+    }
+
+    pub(super) fn forget_spectator(&mut self, conn: ConnId) {
+        self.spectators.forget(conn);
     }
 
     /// Stops waiting for the reports whose time has run out.
@@ -160,7 +278,12 @@ impl Referee {
         now: Awake,
     ) -> Option<Verdict> {
         loop {
-            let finding = self.hashes.pop_finding()?;
+            let Some(finding) = self.hashes.pop_finding() else {
+                let spectator = self.spectators.pop().map(Verdict::SpectatorDiverged);
+                return spectator.or_else(|| {
+                    (!self.disputes.is_empty()).then(|| self.settle_disputes(config, now))?
+                });
+            };
             if let Some(verdict) = self.judge(finding, roster, config, now) {
                 return Some(verdict);
             }
@@ -192,9 +315,18 @@ impl Referee {
         now: Awake,
     ) -> Option<Verdict> {
         match finding {
-            Finding::Diverged { seat, tick, expected, actual } => self
-                .convict((seat, actual), (tick, expected), roster, config, now)
-                .map(Verdict::Diverged),
+            Finding::Diverged { seat, tick, expected, actual } => {
+                let divergence =
+                    self.convict((seat, actual), (tick, expected), roster, config, now)?;
+                if self.has_world && !self.disputes.contains(&tick) {
+                    self.disputes.push(tick);
+                }
+                if self.has_world && divergence.policy == DesyncPolicy::Remove {
+                    self.held.push(divergence);
+                    return None;
+                }
+                Some(Verdict::Diverged(divergence))
+            }
             Finding::Agreed { tick, checksum } => {
                 let ends_tie = self.tie.as_ref().is_some_and(|tie| tie.tick <= tick);
                 // One side's being away for a moment does not prove the other right.
@@ -203,6 +335,7 @@ impl Referee {
                 }
                 self.tie.take_if(|_| ends_tie);
                 self.ties_from = self.ties_from.max(tick);
+                self.archive.offer(tick, checksum);
                 Some(Verdict::Agreed { tick, checksum, ends_tie })
             }
             Finding::Undecided { tick, mut checksums } => {
@@ -214,7 +347,37 @@ impl Referee {
                 self.tie = Some(Tie { tick, reports: checksums.clone() });
                 Some(Verdict::Tied { tick, checksums })
             }
-            Finding::Overdue { seat, tick } => Some(Verdict::Overdue { seat, tick }),
+            Finding::Overdue { seat, tick } => {
+                let next = Some(&mut self.records[seat.index()].next_overdue)
+                    .filter(|next| now >= **next)?;
+                *next = now + OVERDUE_REST;
+                Some(Verdict::Overdue { seat, tick })
+            }
+        }
+    }
+
+    /// Gives out what waited for the players' word on the room's own world.
+    #[cold]
+    fn settle_disputes(&mut self, config: &RoomConfig, now: Awake) -> Option<Verdict> {
+        loop {
+            let decided = |(index, &tick)| Some((index, tick, self.hashes.support(tick)?));
+            let (index, tick, support) = self.disputes.iter().enumerate().find_map(decided)?;
+            let was_in_doubt = now < self.doubt_until;
+            if support == Support::Outvoted || (was_in_doubt && support == Support::Unconfirmed) {
+                self.doubt_until = now + config.repair_span;
+                self.records.iter_mut().for_each(|record| record.repairs.clear());
+                if !was_in_doubt {
+                    return Some(Verdict::StandsAlone { tick });
+                }
+            }
+            let Some(at) = self.held.iter().position(|held| held.tick == tick) else {
+                self.disputes.remove(index);
+                continue;
+            };
+            // A player whom another contradicts is wrong, whatever the doubt.
+            let is_spared = now < self.doubt_until && support != Support::Confirmed;
+            let policy = if is_spared { DesyncPolicy::Repair } else { DesyncPolicy::Remove };
+            return Some(Verdict::Diverged(Divergence { policy, ..self.held.remove(at) }));
         }
     }
 
@@ -245,17 +408,21 @@ impl Referee {
         Some(Divergence { seat, tick, expected, actual, policy })
     }
 
-    /// Whether a report of this tick came from the world that the seat has now, and is news.
+    /// Whether a report of this tick came from the last world that the seat had, and is news.
     fn is_answerable(&self, seat: Seat, tick: Tick, roster: &Roster) -> bool {
         let record = &self.records[seat.index()];
-        roster.state(seat).is_taken() && !record.diverged && tick >= record.judged_from
+        (roster.state(seat).is_taken() || roster.state(seat) == SeatState::Left)
+            && !record.diverged
+            && tick >= record.judged_from
     }
 
     /// The tie's reports, from those who still have the world that they reported on.
     fn tied(&self, roster: &Roster) -> impl Iterator<Item = (Seat, u64)> {
         self.tie.iter().flat_map(move |tie| {
             let reports = tie.reports.iter().copied();
-            reports.filter(move |&(seat, _)| self.is_answerable(seat, tie.tick, roster))
+            reports.filter(move |&(seat, _)| {
+                roster.state(seat).is_taken() && self.is_answerable(seat, tie.tick, roster)
+            })
         })
     }
 
@@ -295,7 +462,7 @@ mod tests {
                 panic!("no verdict at tick {tick}");
             };
             assert_eq!(judge(&mut parts, tick + 1, Some(1), &[2]), []);
-            assert!(parts.referee.note_loaded(Seat(0)));
+            assert!(parts.referee.note_loaded(Seat(0), tick));
             divergence.policy
         });
         assert_eq!(policies[2..], [DesyncPolicy::Repair, DesyncPolicy::Remove]);
@@ -309,5 +476,16 @@ mod tests {
         let losers = parts.referee.pick(Seat(1), 2, &parts.roster, &parts.config, at(0)).unwrap();
         assert!(matches!(losers[..], [Divergence { seat: Seat(0), tick: 1, expected: 2, .. }]));
         assert!(!parts.referee.is_tied());
+    }
+
+    #[test]
+    fn nobody_is_removed_for_differing_from_a_room_that_stands_alone() {
+        let mut parts = Parts::playing(3);
+        parts.config.desync_policy = DesyncPolicy::Remove;
+        let verdicts = judge(&mut parts, 1, Some(1), &[2, 2, 2]);
+        let is_repair =
+            |it: &Verdict| matches!(it, Verdict::Diverged(it) if it.policy == DesyncPolicy::Repair);
+        assert_eq!((&verdicts[0], verdicts.len()), (&Verdict::StandsAlone { tick: 1 }, 4));
+        assert!(verdicts[1..].iter().all(is_repair));
     }
 }

@@ -1,0 +1,124 @@
+//! How the wire protocol grows: versions, features, and the fields that a reader may skip.
+//!
+//! Every message of protocol 1 means the same in protocol 2. There any control message may end in
+//! fields, and a range of first bytes is kept for messages that are nothing but fields.
+
+use alloc::vec::Vec;
+use core::ops::RangeInclusive;
+
+use super::bytes::{Reader, put_bytes, put_varint};
+use crate::reason::Fault;
+
+/// In every version, a hello starts with 0 and its version, and a refusal of the version is
+/// `Close(ProtocolMismatch)`.
+pub(crate) const PROTOCOLS: RangeInclusive<u32> = 1..=NEWEST_PROTOCOL;
+pub(crate) const NEWEST_PROTOCOL: u32 = 2;
+
+/// The first bytes of the messages that a reader skips unless it knows them.
+pub(super) const EXTENSIONS: RangeInclusive<u8> = 0x10..=0x6f;
+
+/// Something that both ends must know for either to use it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Feature {
+    /// An input can say how far the client has stepped.
+    Progress = 1,
+    SpectatorChecksums = 2,
+    /// A refusal names its command, and a standing counts those refused among the ones that wait.
+    NumberedRefusals = 4,
+}
+
+const ALL_FEATURES: u8 = 7;
+
+/// What the two ends of one connection can say to each other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Dialect {
+    has_fields: bool,
+    features: u8,
+}
+
+impl Dialect {
+    /// All that this release can say in a version.
+    pub(crate) fn of(version: u32) -> Self {
+        let has_fields = version >= 2;
+        Self { has_fields, features: if has_fields { ALL_FEATURES } else { 0 } }
+    }
+
+    /// Leaves out the features that the other end did not name.
+    pub(super) fn shared_with(self, features: u64) -> Self {
+        Self { features: self.features & features as u8, ..self }
+    }
+
+    pub(super) fn features(self) -> u64 {
+        self.features.into()
+    }
+
+    pub(crate) fn has_fields(self) -> bool {
+        self.has_fields
+    }
+
+    #[inline]
+    pub(crate) fn has(self, feature: Feature) -> bool {
+        self.features & feature as u8 != 0
+    }
+}
+
+/// Appends a field that holds one number.
+pub(super) fn put_field(out: &mut Vec<u8>, id: u64, number: u64) {
+    let mut value = Vec::new();
+    put_varint(&mut value, number);
+    put_varint(out, id);
+    put_bytes(out, &value);
+}
+
+/// What follows a message's fixed part: pairs of an id and a byte string.
+#[derive(Clone, Copy)]
+pub(super) struct Fields<'a>(Reader<'a>);
+
+impl<'a> Fields<'a> {
+    pub(super) fn read(bytes: &'a [u8], dialect: Dialect) -> Result<Self, Fault> {
+        let mut reader = Reader(bytes);
+        while dialect.has_fields && !reader.is_empty() {
+            reader.varint()?;
+            reader.bytes()?;
+        }
+        reader.is_empty().then_some(Self(Reader(bytes))).ok_or(Fault::Malformed)
+    }
+
+    /// The number that starts the first field with this id. A later release may put more after it.
+    pub(super) fn number(self, id: u64) -> Result<Option<u64>, Fault> {
+        let mut reader = self.0;
+        while !reader.is_empty() {
+            let (found, value) = (reader.varint()?, reader.bytes()?);
+            if found == id {
+                return Reader(value).varint().map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn required(self, id: u64) -> Result<u64, Fault> {
+        self.number(id)?.ok_or(Fault::Malformed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unknown_fields_are_skipped_but_only_in_protocol_2() {
+        let mut bytes = alloc::vec![99, 3, 0xff, 0xff, 0xff];
+        put_field(&mut bytes, 1, 300);
+        let fields = Fields::read(&bytes, Dialect::of(2)).unwrap();
+        assert_eq!((fields.number(1), fields.number(2)), (Ok(Some(300)), Ok(None)));
+        assert!(Fields::read(&bytes, Dialect::of(1)).is_err());
+        assert!(Fields::read(&bytes[..4], Dialect::of(2)).is_err());
+    }
+
+    #[test]
+    fn a_feature_is_used_only_if_both_ends_have_it() {
+        let dialect = Dialect::of(2).shared_with(Feature::Progress as u64 | 1 << 40);
+        assert!(dialect.has(Feature::Progress) && !dialect.has(Feature::NumberedRefusals));
+        assert!(!Dialect::of(1).shared_with(u64::MAX).has(Feature::Progress));
+    }
+}
