@@ -85,6 +85,8 @@ pub struct HashAgg {
     keep: usize,
     /// While late votes could still settle a slot, up to this many are kept.
     keep_undecided: usize,
+    /// From this tick on, any number are.
+    keep_undecided_from: Tick,
     timeout: Duration,
     slots: VecDeque<Slot>,
     /// Slots before this one are all closed.
@@ -140,6 +142,7 @@ impl HashAgg {
             seats,
             keep,
             keep_undecided: 0,
+            keep_undecided_from: Tick::MAX,
             timeout,
             slots: VecDeque::new(),
             first_open: 0,
@@ -190,9 +193,7 @@ impl HashAgg {
         }
         let mut votes = Vec::new();
         while self.slots.len() >= self.keep
-            && self.slots.front().is_some_and(|slot| {
-                slot.closed && !(slot.awaits_votes() && self.slots.len() < self.keep_undecided)
-            })
+            && self.slots.front().is_some_and(|slot| slot.closed && !self.waits_for(slot))
             && let Some(old) = self.slots.pop_front()
         {
             (0..words).for_each(|_| _ = self.awaited.pop_front());
@@ -309,6 +310,17 @@ impl HashAgg {
 
     pub(crate) fn wait_for_late_votes(&mut self, slots: usize) {
         self.keep_undecided = slots;
+    }
+
+    /// Keeps the vote on this tick open for as long as votes are missing.
+    pub(crate) fn keep_vote_open(&mut self, tick: Option<Tick>) {
+        self.keep_undecided_from = tick.unwrap_or(Tick::MAX);
+    }
+
+    #[inline]
+    fn waits_for(&self, slot: &Slot) -> bool {
+        slot.awaits_votes()
+            && (self.slots.len() < self.keep_undecided || slot.tick >= self.keep_undecided_from)
     }
 
     /// Whether the tick has no true checksum yet, and votes are still to come.

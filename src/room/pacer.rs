@@ -142,15 +142,22 @@ impl Pacer {
 
     fn sample(&mut self, peers: &Peers) -> Vec<Machine> {
         let sample = |(seat, player): (Seat, &mut Player)| {
-            let peer = peers.in_seat(seat).map(|id| &peers[id]).filter(|peer| peer.is_live());
-            let now = peer.map(|peer| (peer.lag().stepped(), peer.lag().machine()));
-            let (before, (stepped, behind)) =
-                core::mem::replace(&mut player.sample, now).zip(now)?;
-            Some(Machine {
-                behind,
-                steps: stepped.saturating_sub(before.0),
-                gains: behind < before.1,
-            })
+            let peer = peers.in_seat(seat).map(|id| &peers[id]);
+            let live = peer.filter(|peer| peer.is_live());
+            let now = live.map(|peer| (peer.lag().stepped(), peer.lag().machine()));
+            match core::mem::replace(&mut player.sample, now).zip(now) {
+                Some((before, (stepped, behind))) => Some(Machine {
+                    behind,
+                    steps: stepped.saturating_sub(before.0),
+                    gains: behind < before.1,
+                }),
+                // A laggard that is being caught up is still slow, though by how much is unknown.
+                None => peer.and(player.last_lagged).map(|_| Machine {
+                    behind: u32::MAX.into(),
+                    steps: 0,
+                    gains: true,
+                }),
+            }
         };
         (0..).map(Seat).zip(&mut self.players).filter_map(sample).collect()
     }

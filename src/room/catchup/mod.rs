@@ -245,6 +245,7 @@ impl Catchup {
     /// Takes fetches, diagnoses and requests a step further, and takes a snapshot if one is needed.
     pub(super) fn step<S: Simulation>(&mut self, cx: &mut Context<'_, S>) {
         self.collect(cx);
+        cx.referee.keep_vote_open(cx.authority.donors().and_then(Donors::fetch_tick));
         let lacks_donors = cx.lacks_donors();
         self.prune(lacks_donors, cx);
         for id in self.diagnoses.over(cx.peers, cx.authority.donors(), lacks_donors) {

@@ -194,6 +194,11 @@ impl Referee {
         self.hashes.awaits_votes(tick)
     }
 
+    /// A snapshot of this tick is on its way, which is of no use without the vote.
+    pub(super) fn keep_vote_open(&mut self, tick: Option<Tick>) {
+        self.hashes.keep_vote_open(tick);
+    }
+
     pub(super) fn suspend_missing_voters(&mut self, tick: Tick) {
         for seat in (0..self.records.len() as u16).map(Seat) {
             if self.hashes.awaits(seat, tick) {
