@@ -186,21 +186,23 @@ impl<S: Simulation> Runner<S> {
         Ok(state)
     }
 
-    /// The size of the saved world, if the last checksum shows that it may be over `limit` or `check`
-    /// asks for it. The default checksum has saved the world, and only another one costs a save.
+    /// What the last checksum left in its scratch buffer.
     #[inline]
-    pub(crate) fn size(&mut self, limit: usize, check: bool, checksum: u64) -> Option<usize> {
-        (check || self.scratch.len() > limit).then(|| self.measure(check, checksum))?
+    pub(crate) fn checked_bytes(&self) -> &[u8] {
+        &self.scratch
     }
 
+    /// The size of the saved world, if `checksum`, the last one, is that of what `save` wrote.
     #[cold]
-    fn measure(&mut self, may_save: bool, checksum: u64) -> Option<usize> {
-        if codec::checksum(&self.scratch) != checksum {
-            may_save.then(|| self.scratch.clear())?;
-            self.calls.count(Call::Save);
-            self.world.save(&mut self.scratch).ok()?;
-        }
-        Some(self.scratch.len())
+    pub(crate) fn checked_size(&self, checksum: u64) -> Option<usize> {
+        (codec::checksum(&self.scratch) == checksum).then_some(self.scratch.len())
+    }
+
+    /// Saves the world only to see its size.
+    pub(crate) fn measure(&mut self) -> Option<usize> {
+        self.scratch.clear();
+        self.calls.count(Call::Save);
+        self.world.save(&mut self.scratch).ok().map(|()| self.scratch.len())
     }
 
     /// Loads the state of `tick`, and checks it against the checksum it should have.

@@ -1,6 +1,7 @@
 //! Criterion benchmarks. `cargo bench -- tick/room` measures some, and `cargo test --benches` runs
 //! each once, at a small size.
 
+mod crowd;
 mod parts;
 mod state;
 mod tick;
@@ -18,6 +19,7 @@ fn main() {
     parts::benches(&mut criterion);
     tick::benches(&mut criterion);
     state::benches(&mut criterion);
+    crowd::benches(&mut criterion);
     criterion.final_summary();
 }
 

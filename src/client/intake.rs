@@ -13,7 +13,6 @@ use crate::ids::{ConnId, Tick};
 use crate::io::{Kind, Lane, Message};
 use crate::reason::{Fault, Reason};
 use crate::simulation::{Setup, Simulation};
-use crate::size_watch::SizeWatch;
 use crate::transport::chunks::Incoming;
 
 /// No honest room makes this many outputs pile up between two polls.
@@ -175,18 +174,8 @@ impl<S: Simulation> Client<S> {
             self.abort(Reason::WorldFailed(error.to_string()));
             return Ok(());
         }
-        // The seats take turns, so that each machine seldom pays for a save.
-        let size = welcome.size_check_interval.zip(seat).map(|(interval, seat)| {
-            let first =
-                interval.saturating_mul(u64::from(seat.0) + 1).saturating_add(standing.tick);
-            SizeWatch::new(
-                limits.snapshot_bytes,
-                first,
-                interval.saturating_mul(setup.seats.into()),
-            )
-        });
         (self.room, self.limits) = (Some(RoomInfo { timeline, seat, setup }), limits);
-        self.replica.note_welcome((!snapshot).then_some(timeline), size);
+        self.replica.note_welcome((!snapshot).then_some(timeline));
         self.connection.become_welcomed(self.replica.tick(), dialect);
         self.outbox.event(ClientEvent::Welcomed { seat, snapshot });
         self.set_pace(pace, standing.tick);

@@ -394,7 +394,9 @@ impl<S: Simulation> Client<S> {
             match self.replica.checksum() {
                 Ok(checksum) => {
                     session.report(tick, checksum, self.clock.awake());
-                    if let Some(size) = self.replica.check_size(checksum) {
+                    if let Some(size) =
+                        self.replica.check_size(checksum, self.limits.snapshot_bytes)
+                    {
                         session
                             .tell(&mut self.outbox, &ToRoom::WorldTooLarge { size: size as u64 });
                     }
@@ -421,8 +423,12 @@ impl<S: Simulation> Client<S> {
             self.report_checksum(true);
         }
         if let (Some(id), Some(session)) = (upload, self.connection.session()) {
-            let state = is_here.then(|| self.replica.runner().save().ok()).flatten();
-            let state = state.filter(|state| state.len() <= self.limits.snapshot_bytes as usize);
+            let mut state = is_here.then(|| self.replica.runner().save().ok()).flatten();
+            if let Some(large) =
+                state.take_if(|state| state.len() > self.limits.snapshot_bytes as usize)
+            {
+                session.tell(&mut self.outbox, &ToRoom::WorldTooLarge { size: large.len() as u64 });
+            }
             session.begin_upload(id, state, self.clock.awake(), &mut self.outbox);
         }
     }

@@ -66,8 +66,7 @@ pub(super) struct Replica<S: Simulation> {
     last_tick: Option<Tick>,
     /// The true checksum of the last tick, if the room went before it could compare ours.
     final_checksum: Option<u64>,
-    /// In a relay room, which has no world of its own to watch.
-    size: Option<SizeWatch>,
+    size: SizeWatch,
     reached_end: bool,
     diverged: bool,
     checksum: Option<(Tick, u64)>,
@@ -85,7 +84,7 @@ impl<S: Simulation> Replica<S> {
             timed: 0,
             last_tick: None,
             final_checksum: None,
-            size: None,
+            size: SizeWatch::default(),
             reached_end: false,
             diverged: false,
             checksum: None,
@@ -145,9 +144,9 @@ impl<S: Simulation> Replica<S> {
     }
 
     /// With a `timeline`, its frames follow on from the world. Otherwise a snapshot will come.
-    pub(super) fn note_welcome(&mut self, timeline: Option<Timeline>, size: Option<SizeWatch>) {
+    pub(super) fn note_welcome(&mut self, timeline: Option<Timeline>) {
         (self.last_tick, self.final_checksum, self.reached_end) = (None, None, false);
-        self.size = size;
+        self.size = SizeWatch::default();
         if let Some(timeline) = timeline {
             (self.origin, self.source) = (Origin::Timeline(timeline), Source::Frames);
         }
@@ -242,8 +241,8 @@ impl<S: Simulation> Replica<S> {
 
     /// Call it right after [`Self::checksum`]. Returns the world's size when that passes the limit.
     #[inline]
-    pub(super) fn check_size(&mut self, checksum: u64) -> Option<usize> {
-        self.size.as_mut()?.check(&mut self.runner, checksum)
+    pub(super) fn check_size(&mut self, checksum: u64, limit: u32) -> Option<usize> {
+        self.size.check(&self.runner, checksum, limit)
     }
 
     pub(super) fn begin_download(&mut self, download: Download) {

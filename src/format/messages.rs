@@ -155,9 +155,6 @@ pub(crate) struct Welcome {
     /// Set by reading: what both ends can say.
     #[serde(skip)]
     pub(crate) dialect: Dialect,
-    /// In a relay room, the ticks between two checks of the world's size, at which seats take turns.
-    #[serde(skip)]
-    pub(crate) size_check_interval: Option<u64>,
 }
 
 /// The protocol version of a hello, which is readable even when the rest is not.
@@ -215,19 +212,18 @@ impl<'a> ToClient<'a> {
             Self::FinalChecksum(checksum) => put_extension(out, dialect, FINAL_CHECKSUM, checksum),
             _ => super::put(out, self),
         }
-        let fields = match self {
-            _ if !dialect.has_fields() => return,
+        let field = match self {
             Self::Close { exact: Some(exact), .. } => {
-                [NEWER_REASONS.iter().position(|it| it == exact).map(|number| number as u64), None]
+                NEWER_REASONS.iter().position(|it| it == exact).map(|number| number as u64)
             }
-            Self::Welcome(welcome) => [Some(dialect.features()), welcome.size_check_interval],
+            Self::Welcome(_) => Some(dialect.features()),
             Self::CommandRefused { number, .. } => {
-                [number.filter(|_| dialect.has(Feature::NumberedRefusals)), None]
+                number.filter(|_| dialect.has(Feature::NumberedRefusals))
             }
-            _ => return,
+            _ => None,
         };
-        for (id, number) in (1..).zip(fields) {
-            number.into_iter().for_each(|number| put_field(out, id, number));
+        if let Some(number) = field.filter(|_| dialect.has_fields()) {
+            put_field(out, 1, number);
         }
     }
 
@@ -250,7 +246,6 @@ impl<'a> ToClient<'a> {
             }
             Self::Welcome(welcome) => {
                 welcome.dialect = dialect.shared_with(fields.number(1)?.unwrap_or(0));
-                welcome.size_check_interval = fields.number(2)?;
             }
             Self::CommandRefused { number, .. } => *number = fields.number(1)?,
             _ => {}
@@ -290,7 +285,6 @@ impl Welcome {
             && self.limits.snapshot_bytes as usize <= MAX_SNAPSHOT
             && self.limits.checksum_interval >= 1
             && self.limits.silence_ms >= 1000
-            && self.size_check_interval != Some(0)
             && self.pace.is_valid()
             && self.standing.is_valid()
     }

@@ -320,10 +320,6 @@ impl<S: Simulation> Room<S> {
             standing: self.sequencer.standing(seat, dialect),
             snapshot: resume.is_none(),
             dialect,
-            size_check_interval: self
-                .authority
-                .donors()
-                .map(|_| config.ticks(config.keyframe_interval)),
         };
         self.peers.admit(id, role);
         let peer = &mut self.peers[id];

@@ -113,7 +113,6 @@ impl<S: Simulation> Room<S> {
             pacer: Box::new(Pacer::new(&config, NORMAL_SPEED)),
             workload: Workload::default(),
             outbox: Outbox::default(),
-
             next_heartbeat: Awake::default(),
             config: Arc::new(config),
         }

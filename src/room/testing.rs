@@ -90,7 +90,6 @@ impl Parts {
             pace: self.sequencer.pace(),
             standing: self.sequencer.standing(Some(seat), Dialect::of(1)),
             dialect: Dialect::of(1),
-            size_check_interval: None,
             snapshot: resume.is_none(),
         };
         self.roster.reserve(seat, ticket(seat.0 as u8), true, false);

@@ -125,8 +125,9 @@ fn the_host_is_warned_once_as_the_world_outgrows_the_snapshot_limit() {
         let warnings = [99, 103, 3000].map(|tick| (game.run_to_tick(tick), size_warnings(&game)).1);
         assert_eq!(warnings, [0, 1, 1]);
 
-        // A checksum of the game's own says nothing of the size, so that is looked at now and then.
-        let mut game = mode.start(seats(2).max_snapshot_bytes(1000));
+        // A checksum of the game's own says nothing of the size, so that shows when the world is next
+        // saved: by the room, now and then, or by a relay room's donor.
+        let mut game = mode.start(seats(2).max_snapshot_bytes(1000).relay_keyframes(true));
         play(&mut game, 0..200);
         game.run(secs(25));
         assert_eq!(size_warnings(&game), 1);

@@ -10,6 +10,7 @@ pub(super) use donors::{Donors, Fetched};
 use super::config::RoomConfig;
 use super::event::{Event, Outbox};
 use super::snapshots::Snapshot;
+use crate::ids::Tick;
 use crate::runner::Runner;
 use crate::simulation::{Simulation, StateError};
 use crate::size_watch::SizeWatch;
@@ -26,6 +27,10 @@ pub(super) struct OwnWorld<S: Simulation> {
     /// Its last checksum failed, and the host has been told.
     is_failing: bool,
     size: SizeWatch,
+    max_size: u32,
+    /// When the world is next saved to see its size, unless its checksum shows that.
+    next_measure: Tick,
+    measure_interval: u64,
 }
 
 impl<S: Simulation> Authority<S> {
@@ -33,12 +38,14 @@ impl<S: Simulation> Authority<S> {
         match world {
             Some(runner) => {
                 let interval = config.ticks(config.keyframe_interval);
-                let size = SizeWatch::new(
-                    config.limits.snapshot_bytes,
-                    runner.tick() + interval,
-                    interval,
-                );
-                Self::World(OwnWorld { runner, is_failing: false, size })
+                Self::World(OwnWorld {
+                    next_measure: runner.tick() + interval,
+                    measure_interval: interval,
+                    runner,
+                    is_failing: false,
+                    size: SizeWatch::default(),
+                    max_size: config.limits.snapshot_bytes,
+                })
             }
             None => Self::Players(Box::default()),
         }
@@ -92,8 +99,8 @@ impl<S: Simulation> Authority<S> {
         }
         world.is_failing = checksum.is_err();
         let checksum = checksum.ok()?;
-        if let Some(size) = world.size.check(&mut world.runner, checksum) {
-            outbox.event(Event::SnapshotTooLarge { size, limit: world.size.limit() });
+        if let Some(size) = world.check_size(checksum) {
+            outbox.event(Event::SnapshotTooLarge { size, limit: world.max_size as usize });
         }
         Some(checksum)
     }
@@ -108,9 +115,26 @@ impl<S: Simulation> OwnWorld<S> {
     /// Saves the world for clients, or returns what to tell the host.
     pub(super) fn snapshot(&mut self, id: u64) -> Result<Snapshot, Event> {
         let snapshot = self.save(id).map_err(Event::WorldFailed)?;
-        let (size, limit) = (snapshot.state.len(), self.size.limit());
-        self.size.note(size, snapshot.tick);
+        let (size, limit) = (snapshot.state.len(), self.max_size as usize);
+        self.note_size(size);
         if size <= limit { Ok(snapshot) } else { Err(Event::SnapshotTooLarge { size, limit }) }
+    }
+
+    /// Returns the world's size when that passes the limit.
+    #[inline]
+    fn check_size(&mut self, checksum: u64) -> Option<usize> {
+        if self.runner.tick() < self.next_measure {
+            return self.size.check(&self.runner, checksum, self.max_size);
+        }
+        self.next_measure = self.runner.tick() + self.measure_interval;
+        let size = self.runner.checked_size(checksum).or_else(|| self.runner.measure())?;
+        self.note_size(size).then_some(size)
+    }
+
+    /// A save holds up a tick, so a world is measured once in an interval for each of its mebibytes.
+    fn note_size(&mut self, size: usize) -> bool {
+        self.next_measure = self.runner.tick() + self.measure_interval * (size as u64 >> 20).max(1);
+        self.size.note(size, self.max_size)
     }
 }
 

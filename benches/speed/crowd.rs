@@ -1,0 +1,68 @@
+//! Rooms with many spectators. Each cost should be the same for every size, spectator for spectator.
+
+use std::time::Duration;
+
+use criterion::{Criterion, Throughput};
+use lockstep_room::{ConnId, Message, NoWorld, Output, Room, RoomConfig, Ticket, codec};
+
+use crate::{size, timed};
+
+pub fn benches(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("crowd");
+    for count in [size(2000, 2), size(20_000, 20)] {
+        group.throughput(Throughput::Elements(count as u64));
+        group.bench_function(format!("join_and_drop/{count}"), |bencher| {
+            let churn = || {
+                let mut room = crowd(count);
+                (0..count as ConnId)
+                    .for_each(|conn| room.handle(Message::disconnected(conn)).unwrap());
+                drain(&mut room);
+            };
+            bencher.iter_custom(|rounds| (0..rounds).map(|_| timed(churn)).sum());
+        });
+    }
+    for count in [size(10_000, 10), size(100_000, 100)] {
+        group.throughput(Throughput::Elements(count as u64));
+        group.bench_function(format!("invite/{count}"), |bencher| {
+            bencher.iter(|| {
+                let mut room = crowd(1);
+                (0..count).for_each(|number| room.invite_spectator(ticket(number)).unwrap());
+            });
+        });
+    }
+    group.throughput(Throughput::Elements(1));
+    for count in [8, size(10_000, 10)] {
+        group.bench_function(format!("control_message/{count}"), |bencher| {
+            let mut room = crowd(count);
+            bencher.iter(|| {
+                // `Received`, of a download that has been replaced.
+                room.handle(Message::received(0, &[2, 1, 0])).unwrap();
+                drain(&mut room);
+            });
+            assert_eq!(room.stats().spectators, count);
+        });
+    }
+}
+
+fn ticket(number: usize) -> Ticket {
+    (number as u128).to_le_bytes().into()
+}
+
+/// A lobby in which so many spectators have said hello between two polls.
+fn crowd(count: usize) -> Room<NoWorld> {
+    let mut room = Room::relay(RoomConfig::builder(1).spectators(count).build().unwrap());
+    let mut hello = Vec::new();
+    (0..count as ConnId).for_each(|conn| room.handle(Message::connected(conn)).unwrap());
+    for number in 0..count {
+        hello.clear();
+        codec::encode(&(0u8, 1u32, "", ticket(number), true, 0u8), &mut hello).unwrap();
+        room.handle(Message::received(number as ConnId, &hello)).unwrap();
+    }
+    drain(&mut room);
+    assert_eq!(room.stats().spectators, count);
+    room
+}
+
+fn drain(room: &mut Room<NoWorld>) {
+    while !matches!(room.poll(Duration::ZERO), Output::Wait(_)) {}
+}
