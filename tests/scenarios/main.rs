@@ -18,6 +18,7 @@ mod handover;
 mod host;
 mod limits;
 mod pace;
+mod protocol;
 mod relay;
 mod resync;
 mod seats;

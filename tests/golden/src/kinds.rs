@@ -20,6 +20,9 @@ const TO_CLIENT: [&str; 14] = [
     "End",
     "Farewell",
 ];
+/// From `10` on.
+const EXTENSIONS_TO_ROOM: &[&str] = &["WorldTooLarge"];
+const EXTENSIONS_TO_CLIENT: &[&str] = &["FellBehind", "FinalChecksum"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kind {
@@ -33,26 +36,34 @@ impl Kind {
         let name = match (to_room, usize::from(*bytes.first()?)) {
             (true, first @ 0x80..) if first & 0x20 != 0 => "NumberedInput",
             (true, 0x80..) => "Input",
+            (true, first @ 0x10..) => EXTENSIONS_TO_ROOM.get(first - 0x10)?,
+            (true, 0x08) => "Progress",
             (true, first) => TO_ROOM.get(first)?,
             (false, first @ 0x80..) => {
                 ["Next", "Run", "DeafRun", "HearingRun"].get(first - 0x80)?
             }
+            (false, first @ 0x10..) => EXTENSIONS_TO_CLIENT.get(first - 0x10)?,
             (false, first) => TO_CLIENT.get(first)?,
         };
         Some(Self { to_room, lane, name })
     }
 
-    /// Every message, on each lane that it may take.
-    pub fn all() -> impl Iterator<Item = Self> {
-        let groups: [(bool, Lane, &[&str]); 6] = [
-            (true, Lane::Reliable, &TO_ROOM),
-            (true, Lane::Reliable, &["Input", "NumberedInput"]),
-            (true, Lane::Datagram, &["Input", "NumberedInput"]),
-            (false, Lane::Reliable, &TO_CLIENT),
-            (false, Lane::Reliable, &["Next", "Run"]),
-            (false, Lane::Datagram, &["DeafRun", "HearingRun"]),
+    /// Every message of a protocol, on each lane that it may take.
+    pub fn all(protocol: u32) -> impl Iterator<Item = Self> {
+        let groups: [(u32, bool, Lane, &[&str]); 10] = [
+            (1, true, Lane::Reliable, &TO_ROOM),
+            (1, true, Lane::Reliable, &["Input", "NumberedInput"]),
+            (1, true, Lane::Datagram, &["Input", "NumberedInput"]),
+            (1, false, Lane::Reliable, &TO_CLIENT),
+            (1, false, Lane::Reliable, &["Next", "Run"]),
+            (1, false, Lane::Datagram, &["DeafRun", "HearingRun"]),
+            (2, true, Lane::Reliable, &["Progress"]),
+            (2, true, Lane::Datagram, &["Progress"]),
+            (2, true, Lane::Reliable, EXTENSIONS_TO_ROOM),
+            (2, false, Lane::Reliable, EXTENSIONS_TO_CLIENT),
         ];
-        groups.into_iter().flat_map(|(to_room, lane, names)| {
+        let spoken = groups.into_iter().filter(move |group| group.0 <= protocol);
+        spoken.flat_map(|(_, to_room, lane, names)| {
             names.iter().map(move |&name| Self { to_room, lane, name })
         })
     }

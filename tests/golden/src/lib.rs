@@ -1,4 +1,4 @@
-//! Plays a scripted match, and compares all its bytes with the golden files.
+//! Plays scripted matches, and compares all their bytes with the golden files.
 //!
 //! It does no IO, so [`check`] runs on any target.
 
@@ -7,14 +7,16 @@ mod kinds;
 pub mod rig;
 pub mod script;
 mod v1;
+mod v2;
 pub mod world;
 
-use std::fmt::Write;
+use std::fmt::{Debug, Write};
 
 use lockstep_room::replay::{Ending, Player, Reader};
 use lockstep_room::{Room, Tick, codec};
 
 use kinds::Kind;
+use rig::Wire;
 use world::World;
 
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
@@ -38,22 +40,26 @@ pub fn check() -> Result<(), String> {
         files()?.iter().try_for_each(File::compare)?;
         commands::check()?;
         version_1_replay()?;
-        version_1_checkpoint()
+        version_1_checkpoint()?;
+        version_2_checkpoint()
     };
     all().map_err(|error| error.to_string())
 }
 
 pub use v1::{checkpoint as version_1_checkpoint, replay as version_1_replay};
+pub use v2::checkpoint as version_2_checkpoint;
 
-/// Plays the script. It fails unless every kind of message is sent, and the files open whole.
-pub fn files() -> Outcome<[File; 4]> {
-    let played = script::with_a_world()?;
-    let wires = [played.wire, script::relayed()?, script::changing_delay()?];
-    if let Some(kind) = Kind::all().find(|kind| wires.iter().all(|w| !w.kinds.contains(kind))) {
-        return Err(format!("the script never sends {kind:?}").into());
-    }
-    let mut wire = String::from("# ms, client, -> to the room or <- from it, lane, kind, bytes\n");
-    wire.extend(wires.map(|wire| wire.text));
+/// Plays the scripts. It fails unless every kind of message is sent, and the files open whole.
+pub fn files() -> Outcome<[File; 5]> {
+    let played = script::with_a_world(1)?;
+    let wires_1 = [played.wire, script::relayed(1)?, script::changing_delay(1)?];
+    let wires_2 = [
+        script::with_a_world(2)?.wire,
+        script::relayed(2)?,
+        script::changing_delay(2)?,
+        script::caught_up()?,
+        script::too_slow()?,
+    ];
 
     let checksums = play(&played.replay)?;
     let (tick, restored) = checksum_of(&restore(&played.checkpoint)?)?;
@@ -62,11 +68,22 @@ pub fn files() -> Outcome<[File; 4]> {
         return Err("the replay or the checkpoint gives another world than the room had".into());
     }
     Ok([
-        golden!("wire.txt", wire),
+        golden!("wire.txt", transcript(1, &wires_1)?),
+        golden!("wire2.txt", transcript(2, &wires_2)?),
         golden!("checksums.txt", list(&checksums)?),
         golden!("replay.bin", played.replay),
         golden!("checkpoint.bin", played.checkpoint),
     ])
+}
+
+fn transcript(protocol: u32, wires: &[Wire]) -> Outcome<String> {
+    let is_unsent = |kind: &Kind| wires.iter().all(|wire| !wire.kinds.contains(kind));
+    if let Some(kind) = Kind::all(protocol).find(is_unsent) {
+        return Err(format!("no script of protocol {protocol} sends {kind:?}").into());
+    }
+    let mut text = String::from("# ms, client, -> to the room or <- from it, lane, kind, bytes\n");
+    text.extend(wires.iter().map(|wire| wire.text.as_str()));
+    Ok(text)
 }
 
 impl File {
@@ -106,6 +123,13 @@ fn restore(checkpoint: &[u8]) -> Outcome<Room<World>> {
 
 fn checksum_of(room: &Room<World>) -> Outcome<(Tick, u64)> {
     Ok((room.tick(), room.world().ok_or("no world")?.digest()?))
+}
+
+fn expect<T: Debug + PartialEq>(what: &str, found: T, expected: T) -> Outcome {
+    match found == expected {
+        true => Ok(()),
+        false => Err(format!("{what}: {found:x?}, not {expected:x?}").into()),
+    }
 }
 
 fn list(checksums: &[u64]) -> Outcome<String> {

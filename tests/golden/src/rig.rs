@@ -44,7 +44,8 @@ pub struct Wire {
 
 impl Wire {
     fn send(&mut self, conn: ConnId, to_room: bool, lane: Lane, bytes: &[u8]) -> Outcome {
-        let kind = Kind::of(to_room, lane, bytes).ok_or("a message of no known kind")?;
+        let kind =
+            Kind::of(to_room, lane, bytes).ok_or_else(|| format!("kinds.rs lacks {bytes:02x?}"))?;
         let (ms, name) = (self.now.as_millis(), self.names[conn as usize]);
         let arrow = if to_room { "->" } else { "<-" };
         write!(self.text, "{ms:5} {name} {arrow} {lane:?} {:14}", kind.name)?;
@@ -61,11 +62,17 @@ pub struct Rig<S: Simulation> {
     pub peers: Vec<Peer>,
     pub wire: Wire,
     pub replay: Vec<u8>,
+    /// The newest that its clients offer.
+    protocol: u32,
 }
 
 impl<S: Simulation> Rig<S> {
     pub fn new(room: Room<S>) -> Self {
-        Self { room, peers: Vec::new(), wire: Wire::default(), replay: Vec::new() }
+        Self::speaking(1, room)
+    }
+
+    pub fn speaking(protocol: u32, room: Room<S>) -> Self {
+        Self { room, peers: Vec::new(), wire: Wire::default(), replay: Vec::new(), protocol }
     }
 
     pub fn note(&mut self, text: &str) {
@@ -78,7 +85,10 @@ impl<S: Simulation> Rig<S> {
         self.peers.push(Peer {
             name: (b'a' + index as u8).into(),
             faults: world.faults.clone(),
-            client: Client::new(config.even_pace(false).build()?, world),
+            client: Client::new(
+                config.max_protocol(self.protocol).even_pace(false).build()?,
+                world,
+            ),
             datagrams,
             conn: None,
         });

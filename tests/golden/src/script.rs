@@ -1,10 +1,10 @@
-//! Three short matches that between them send every kind of message.
+//! Short matches that between them send every kind of message.
 
 use std::time::Duration;
 
 use lockstep_room::{
-    ClientConfig, ClientConfigBuilder, ClientStatus, DelayPolicy, Message, Room, RoomConfig,
-    RoomConfigBuilder, Seat, Simulation, Ticket,
+    ClientConfig, ClientConfigBuilder, ClientStatus, DelayPolicy, LagPolicy, Message, Room,
+    RoomConfig, RoomConfigBuilder, Seat, Simulation, Ticket,
 };
 
 use crate::Outcome;
@@ -23,15 +23,15 @@ pub fn config(seats: u16) -> RoomConfigBuilder {
         .delay_policy(DelayPolicy::Fixed(2))
 }
 
-fn ticket(number: u8) -> Ticket {
+pub fn ticket(number: u8) -> Ticket {
     Ticket::new([number; 16])
 }
 
 pub fn client(number: u8) -> ClientConfigBuilder {
-    ClientConfig::builder(ticket(number)).build_id(BUILD).max_protocol(1)
+    ClientConfig::builder(ticket(number)).build_id(BUILD)
 }
 
-fn say(words: &str) -> Command {
+pub fn say(words: &str) -> Command {
     Command::Say(words.into())
 }
 
@@ -43,7 +43,7 @@ pub struct Played {
     pub checksums: [u64; 2],
 }
 
-pub fn with_a_world() -> Outcome<Played> {
+pub fn with_a_world(protocol: u32) -> Outcome<Played> {
     let config = config(3)
         .tickets([0xa1, 0xb2, 0xc3].map(ticket))
         .spectator_tickets([ticket(0xd4)])
@@ -51,7 +51,7 @@ pub fn with_a_world() -> Outcome<Played> {
         .record(true)
         .keyframe_interval(Duration::from_secs(4))
         .build()?;
-    let mut rig = Rig::new(Room::new(config.clone(), World::default())?);
+    let mut rig = Rig::speaking(protocol, Room::new(config.clone(), World::default())?);
     rig.note("A room with a world. Player a has only the reliable lane, and b has both.");
     let (a, b) = (rig.add(client(0xa1), false)?, rig.add(client(0xb2), true)?);
     rig.until_sent("Welcome")?;
@@ -128,8 +128,8 @@ fn desyncs(rig: &mut Rig<World>, a: usize) -> Outcome {
     rig.run(3)
 }
 
-pub fn relayed() -> Outcome<Wire> {
-    let mut rig = Rig::new(Room::relay(config(2).checksum_interval(2).build()?));
+pub fn relayed(protocol: u32) -> Outcome<Wire> {
+    let mut rig = Rig::speaking(protocol, Room::relay(config(2).checksum_interval(2).build()?));
     rig.note("A relay room that checks every second tick. Its players tie, and the host picks a.");
     rig.add(client(0xa1), false)?;
     let b = rig.add(client(0xb2), false)?;
@@ -143,16 +143,50 @@ pub fn relayed() -> Outcome<Wire> {
 }
 
 /// The plain policy is a formula, and the round trip is given, so no tuning moves this either.
-pub fn changing_delay() -> Outcome<Wire> {
+pub fn changing_delay(protocol: u32) -> Outcome<Wire> {
     let config = config(1).delay_policy(DelayPolicy::Plain).per_player_delay(true);
     let config = config.min_delay(2).start_delay(2).max_delay(3).delay_check_interval(4);
-    let mut rig = Rig::new(Room::relay(config.build()?));
+    let mut rig = Rig::speaking(protocol, Room::relay(config.build()?));
     rig.note("At double speed, a player's own input delay is announced and takes effect.");
     rig.room.set_speed(200)?;
     let a = rig.add(client(0xa1), false)?;
     rig.until_sent("Welcome")?;
     rig.room.handle(Message::rtt(0, Duration::from_millis(150)))?;
     rig.until("a longer delay", |rig| rig.peers[a].client.stats().delay == 3)?;
+    Ok(rig.wire)
+}
+
+/// A client that steps one frame in each poll.
+fn slow(number: u8) -> ClientConfigBuilder {
+    client(number).max_steps_per_poll(1)
+}
+
+pub fn caught_up() -> Outcome<Wire> {
+    let config = config(1).checksum_interval(1000).closing_timeout(Duration::ZERO);
+    let mut rig = Rig::speaking(2, Room::new(config.build()?, World::default())?);
+    rig.note("Player a steps too slowly for the speed, and says so. A snapshot catches it up.");
+    rig.room.set_speed(1600)?;
+    rig.add(slow(0xa1), true)?;
+    rig.until_sent("Loaded")?;
+
+    rig.note("The match ends before it gets there, so it is left to check itself.");
+    rig.room.end();
+    rig.until_sent("Close")?;
+    Ok(rig.wire)
+}
+
+pub fn too_slow() -> Outcome<Wire> {
+    let policy = LagPolicy::Remove(Duration::from_secs(1));
+    let config = config(1).lag_policy(policy).checksum_interval(4).max_snapshot_bytes(16);
+    let mut rig = Rig::speaking(2, Room::relay(config.build()?));
+    rig.note("Player a's world outgrows a snapshot.");
+    let a = rig.add(slow(0xa1), false)?;
+    rig.peers[a].client.submit(&say("too many words"))?;
+    rig.until_sent("WorldTooLarge")?;
+
+    rig.note("The host speeds up, and a is removed for a reason that protocol 1 lacks.");
+    rig.room.set_speed(400)?;
+    rig.until_sent("Close")?;
     Ok(rig.wire)
 }
 

@@ -2,15 +2,13 @@
 //!
 //! Nothing rewrites `v1/`, and a new format version leaves these checks as they are.
 
-use std::fmt::Debug;
-
 use lockstep_room::replay::{Player, Reader};
 use lockstep_room::{ClientStatus, Reason, Seat, SeatState, Tick};
 
 use crate::rig::Rig;
 use crate::script::{BUILD, client};
 use crate::world::World;
-use crate::{Outcome, checksum_of, play, restore};
+use crate::{Outcome, checksum_of, expect, play, restore};
 
 const REPLAY: &[u8] = include_bytes!("../v1/replay.bin");
 const CHECKPOINT: &[u8] = include_bytes!("../v1/checkpoint.bin");
@@ -41,11 +39,4 @@ pub fn checkpoint() -> Outcome {
     expect("the commands run", rig.room.stats().commands, 2)?;
     expect("the last words", &rig.peers[b].client.world().state.last_words[..], "carried over")?;
     expect("the desyncs", rig.room.stats().desyncs, 0)
-}
-
-fn expect<T: Debug + PartialEq>(what: &str, found: T, expected: T) -> Outcome {
-    match found == expected {
-        true => Ok(()),
-        false => Err(format!("version 1: {what}: {found:x?}, not {expected:x?}").into()),
-    }
 }

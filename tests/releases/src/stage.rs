@@ -12,6 +12,8 @@ const STEP: Duration = Duration::from_millis(10);
 pub struct Peer<S: Simulation> {
     pub client: Box<dyn AnyClient<S>>,
     pub notes: Vec<Note>,
+    /// The protocol that each of its hellos offered.
+    pub offers: Vec<u8>,
     pub up: Traffic,
     pub down: Traffic,
     link: Link,
@@ -54,8 +56,8 @@ impl<S: Simulation, R: AnyRoom + ?Sized> Stage<S, R> {
 
     /// Adds a client, and returns its index in `peers`.
     pub fn add(&mut self, client: Box<dyn AnyClient<S>>, link: Link) -> usize {
-        let (notes, up, down, online_at) = Default::default();
-        self.peers.push(Peer { client, notes, up, down, link, conn: None, online_at });
+        let (notes, offers, up, down, online_at) = Default::default();
+        self.peers.push(Peer { client, notes, offers, up, down, link, conn: None, online_at });
         self.peers.len() - 1
     }
 
@@ -122,6 +124,7 @@ impl<S: Simulation, R: AnyRoom + ?Sized> Stage<S, R> {
                 Duty::Send(own, packet) => {
                     if let Some((conn, _)) = peer.conn.filter(|ids| ids.1 == own) {
                         peer.conn.take_if(|_| matches!(packet, Packet::Close));
+                        peer.offers.extend(packet.offer());
                         peer.up.count(&packet);
                         self.up.send(self.now, peer.link, conn, packet);
                     }

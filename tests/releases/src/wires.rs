@@ -14,6 +14,14 @@ pub enum Packet {
     Close,
 }
 
+impl Packet {
+    /// The protocol of a client's packet, if that is a hello.
+    pub(crate) fn offer(&self) -> Option<u8> {
+        let Self::Data(_, bytes) = self else { return None };
+        bytes.strip_prefix(&[0])?.first().copied()
+    }
+}
+
 /// A client's path to the room. Datagrams are also reordered, and one in ten is lost or repeated.
 #[derive(Clone, Copy, Debug)]
 pub struct Link {

@@ -26,6 +26,8 @@ pub struct Game {
     plan: Plan,
     /// Its first peers are the players, by seat.
     stage: Stage<Ledger>,
+    /// By peer.
+    releases: Vec<Release>,
     host: Release,
     epoch: u64,
     rng: Rng,
@@ -44,6 +46,7 @@ impl Game {
         let mut game = Self {
             plan,
             stage: Stage::new(plan.first_room.room(plan.relay, None), plan.seed),
+            releases: Vec::new(),
             host: plan.first_room,
             epoch: 0,
             rng: Rng::with_seed(plan.seed),
@@ -133,9 +136,10 @@ impl Game {
     }
 
     fn add(&mut self, ticket: u8) -> usize {
-        let client = self.plan.clients[usize::from(ticket % 2)].client(ticket);
+        let release = self.plan.clients[usize::from(ticket % 2)];
+        self.releases.push(release);
         let one_way = Duration::from_millis(self.rng.u64(5..80));
-        self.stage.add(client, Link { one_way, datagrams: self.plan.datagrams })
+        self.stage.add(release.client(ticket), Link { one_way, datagrams: self.plan.datagrams })
     }
 
     fn submit(&mut self, seat: usize) {
@@ -147,11 +151,18 @@ impl Game {
         self.expect_all(&[peer], notes);
     }
 
-    /// Plays until each of `peers` has had just these notes, and takes them.
+    /// Plays until each of `peers` has had just these notes, and takes them. A welcome must be in the
+    /// newest protocol that both ends have.
     fn expect_all(&mut self, peers: &[usize], notes: &[Note]) {
         let had_them = |stage: &Stage<_>| peers.iter().all(|&it| stage.peers[it].notes == notes);
         self.until(&format!("{notes:?} for peers {peers:?}"), had_them);
-        peers.iter().for_each(|&peer| self.stage.peers[peer].notes.clear());
+        for &peer in peers {
+            self.stage.peers[peer].notes.clear();
+            let offers = std::mem::take(&mut self.stage.peers[peer].offers);
+            let has_dialled = matches!(notes[0], Note::Welcomed { .. });
+            let expected = self.releases[peer].offers_to(self.host);
+            assert!(!has_dialled || offers == expected, "peer {peer} offered {offers:?}");
+        }
         self.play_on();
     }
 

@@ -43,6 +43,15 @@ impl Release {
         }
     }
 
+    /// The protocols that a client offers, in turn, to get into a room.
+    pub fn offers_to(self, room: Self) -> &'static [u8] {
+        match (self, room) {
+            (Self::Released, _) => &[1],
+            (Self::Today, Self::Released) => &[2, 1],
+            (Self::Today, Self::Today) => &[2],
+        }
+    }
+
     /// A new room, or one that carries on from a checkpoint in the given epoch.
     pub fn room(self, relay: bool, from: Option<(&[u8], u64)>) -> Box<dyn AnyRoom> {
         with_api!(self, {
