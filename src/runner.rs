@@ -186,6 +186,11 @@ impl<S: Simulation> Runner<S> {
         Ok(state)
     }
 
+    /// All that [`Self::load`] needs to come back to this world.
+    pub(crate) fn back_up(&mut self) -> Result<(Tick, Vec<u8>, u64), StateError> {
+        Ok((self.tick, self.save()?, self.checksum()?))
+    }
+
     /// What the last checksum left in its scratch buffer.
     #[inline]
     pub(crate) fn checked_bytes(&self) -> &[u8] {

@@ -9,6 +9,10 @@ pub(crate) struct SizeWatch {
 }
 
 impl SizeWatch {
+    pub(crate) fn is_over(self) -> bool {
+        self.is_over
+    }
+
     /// Call it right after the world's checksum is taken. The default checksum has just saved the
     /// world, so its size costs nothing. Returns the size when it passes the limit.
     #[inline]

@@ -121,11 +121,18 @@ impl<S: Simulation> Client<S> {
             ToClient::Pace(pace) => {
                 self.set_pace(pace, self.replica.newest().max(self.commands.known_up_to()))
             }
-            ToClient::Snapshot { id, tick, len, checksum, standing } => {
+            ToClient::Snapshot { id, tick, len, checksum, standing, is_donated } => {
                 let chunks = Incoming::new(len, self.limits.snapshot_bytes).ok_or(Fault::Flood)?;
                 let timeline = self.room.as_ref().ok_or(Fault::Unexpected)?.timeline;
                 session.forget_world(self.replica.last_tick());
-                self.replica.begin_download(Download { id, timeline, tick, checksum, chunks });
+                self.replica.begin_download(Download {
+                    id,
+                    timeline,
+                    tick,
+                    checksum,
+                    is_donated,
+                    chunks,
+                });
                 self.commands.skip_to(&standing);
                 self.set_pace(self.pace, standing.tick);
             }

@@ -292,9 +292,13 @@ impl<S: Simulation> Client<S> {
         self.playout.note_overslept(wake.overslept);
         let interval = self.playout.interval();
         self.acks_first = self.workload.note_wake(wake) && wake.gap > interval + BREATHER / 2;
-        let was_busy = wake.overslept > BREATHER || self.workload.cost() > interval / 2;
-        // The wait behind the last bout, and perhaps one behind the next for the game to flush.
-        self.held = if self.acks_first && was_busy { 2 * wake.gap } else { 0 };
+        self.held = match self.acks_first {
+            // The wait behind the last bout, and perhaps one behind the next for the game to flush.
+            true if self.workload.cost() > interval / 2 => 2 * wake.gap,
+            // However seldom a game polls, its newest frame has waited no more than a tick.
+            true if wake.overslept > BREATHER => interval,
+            _ => 0,
+        };
     }
 
     /// Gives the time to all that was handled since the last poll.

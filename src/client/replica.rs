@@ -5,6 +5,7 @@ use core::ops::Range;
 
 use super::event::ClientEvent;
 use super::stats::{ClientStats, ClientStatus};
+use crate::codec;
 use crate::format::control::{Held, Timeline};
 use crate::format::frame::{Entry, FRAME_OVERHEAD};
 use crate::ids::Tick;
@@ -22,6 +23,7 @@ pub(super) struct Download {
     pub(super) timeline: Timeline,
     pub(super) tick: Tick,
     pub(super) checksum: u64,
+    pub(super) is_donated: bool,
     pub(super) chunks: Incoming,
 }
 
@@ -272,13 +274,21 @@ impl<S: Simulation> Replica<S> {
         else {
             return None;
         };
-        let Download { id, timeline, tick, checksum, chunks } = *download;
-        let result = self.runner.load(tick, &chunks.into_state(), checksum);
+        let Download { id, timeline, tick, checksum, is_donated, chunks } = *download;
+        let state = chunks.into_state();
+        // A wrong state from another player must not cost this one a world that frames can bring back.
+        let is_risky = is_donated && self.is_trusted() && codec::checksum(&state) != checksum;
+        let backup = is_risky.then(|| self.runner.back_up().ok()).flatten();
+        let result = self.runner.load(tick, &state, checksum);
         if result.is_ok() {
             (self.origin, self.checksum) = (Origin::Timeline(timeline), Some((tick, checksum)));
             self.snapshots += 1;
         } else {
-            (self.origin, self.source) = (Origin::Spoiled, Source::Awaiting);
+            if backup.is_none_or(|(tick, state, sum)| self.runner.load(tick, &state, sum).is_err())
+            {
+                self.origin = Origin::Spoiled;
+            }
+            self.source = Source::Awaiting;
             self.drop_frames();
         }
         Some(Loaded { id, result: result.map(|()| core::mem::take(&mut self.diverged)) })
@@ -349,7 +359,14 @@ mod tests {
         let mut replica = Replica::new(Sum::default());
         replica.start(&Setup::new(1, 1), 8, TIMELINE).unwrap();
         let chunks = Incoming::new(1, 1).unwrap();
-        replica.begin_download(Download { id: 1, timeline: TIMELINE, tick: 9, checksum, chunks });
+        replica.begin_download(Download {
+            is_donated: false,
+            id: 1,
+            timeline: TIMELINE,
+            tick: 9,
+            checksum,
+            chunks,
+        });
         replica.store(&[4, 1, 2], 100).unwrap();
         assert!(!replica.can_step() && replica.load().is_none());
         replica.push_chunk(1, &[5]).unwrap();

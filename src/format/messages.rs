@@ -82,6 +82,9 @@ pub(crate) enum ToClient<'a> {
         len: u64,
         checksum: u64,
         standing: Standing,
+        /// A player gave it, so it may be wrong.
+        #[serde(skip)]
+        is_donated: bool,
     },
     Chunk {
         id: u64,
@@ -217,6 +220,7 @@ impl<'a> ToClient<'a> {
                 NEWER_REASONS.iter().position(|it| it == exact).map(|number| number as u64)
             }
             Self::Welcome(_) => Some(dialect.features()),
+            Self::Snapshot { is_donated: true, .. } => Some(1),
             Self::CommandRefused { number, .. } => {
                 number.filter(|_| dialect.has(Feature::NumberedRefusals))
             }
@@ -248,6 +252,7 @@ impl<'a> ToClient<'a> {
                 welcome.dialect = dialect.shared_with(fields.number(1)?.unwrap_or(0));
             }
             Self::CommandRefused { number, .. } => *number = fields.number(1)?,
+            Self::Snapshot { is_donated, .. } => *is_donated = fields.number(1)? == Some(1),
             _ => {}
         }
         let valid = match &message {

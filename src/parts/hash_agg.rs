@@ -319,7 +319,7 @@ impl HashAgg {
 
     #[inline]
     fn waits_for(&self, slot: &Slot) -> bool {
-        slot.awaits_votes()
+        (slot.awaits_votes() || slot.is_disputed())
             && (self.slots.len() < self.keep_undecided || slot.tick >= self.keep_undecided_from)
     }
 
@@ -341,8 +341,9 @@ impl HashAgg {
         let Some(slot) = slot.filter(|slot| slot.given && !slot.confirmed) else {
             return Some(Support::Confirmed);
         };
-        let mut votes =
-            Vec::from_iter(slot.closed.then_some(&slot.votes)?.iter().map(|vote| vote.1));
+        let mut votes = Vec::from_iter(
+            (slot.closed && !slot.is_disputed()).then_some(&slot.votes)?.iter().map(|vote| vote.1),
+        );
         votes.sort_unstable();
         let most = votes.chunk_by(|a, b| a == b).map(<[u64]>::len).max().unwrap_or(0);
         let is_outvoted = most >= 2 && 2 * most > slot.electorate.into();
@@ -424,6 +425,12 @@ impl Slot {
     fn blame(&mut self, seat: Seat, expected: u64, actual: u64, out: &mut VecDeque<Finding>) {
         self.state = HashState::Desync;
         out.push_back(Finding::Diverged { seat, tick: self.tick, expected, actual });
+    }
+
+    /// Whether a truth that was given has only been contradicted so far, and may yet be confirmed.
+    #[inline]
+    fn is_disputed(&self) -> bool {
+        self.missing > 0 && self.given && !self.confirmed && !self.votes.is_empty()
     }
 
     fn vote(&mut self, seat: Seat, checksum: u64, out: &mut VecDeque<Finding>) {

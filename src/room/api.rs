@@ -69,17 +69,17 @@ impl<S: Simulation> Room<S> {
             world.as_ref().is_none_or(|world| config.spectator_delay > 0 && kept.tick < world.tick)
         });
         let snapshots = kept.chain(&world).filter(|snapshot| history.continues(snapshot.tick));
+        // Under that policy, the next room removes whoever is saved as diverged.
+        let removes = config.desync_policy == DesyncPolicy::Remove;
         let save_seat = |seat| {
-            self.roster.save(
-                seat,
-                self.sequencer.next_command(seat),
-                self.referee.has_diverged(seat),
-            )
+            let diverged = if removes {
+                self.catchup.is_condemned(seat)
+            } else {
+                self.referee.has_diverged(seat)
+            };
+            self.roster.save(seat, self.sequencer.next_command(seat), diverged)
         };
-        // Under that policy, having diverged says enough.
-        let is_condemned = |&seat: &Seat| {
-            config.desync_policy != DesyncPolicy::Remove && self.catchup.is_condemned(seat)
-        };
+        let is_condemned = |&seat: &Seat| !removes && self.catchup.is_condemned(seat);
         let condemned =
             self.roster.seats().filter(is_condemned).map(|seat| (seat, SeatNote::Condemned));
         let replaced = self.roster.seats().filter_map(|seat| Some((seat, self.roster.note(seat)?)));
@@ -114,13 +114,14 @@ impl<S: Simulation> Room<S> {
 
     /// Whether a [`checkpoint`](Self::checkpoint) written now would let the match go on after a crash.
     ///
-    /// It is false in a relay room that has no player's world on hand: see
+    /// It is false while the room's world is too large for a snapshot, and in a relay room that has no
+    /// player's world on hand: see
     /// [`relay_keyframes`](crate::RoomConfigBuilder::relay_keyframes). A planned
     /// [`hand_over`](Self::hand_over) needs none.
     #[must_use]
     pub fn is_recoverable(&self) -> bool {
         let history = self.sequencer.history();
-        self.authority.runner().is_some()
+        self.authority.has_world_to_give()
             || self.catchup.snapshots().any(|it| history.continues(it.tick))
     }
 
@@ -366,7 +367,7 @@ impl<S: Simulation> Room<S> {
         if !(MIN_SPEED..=MAX_SPEED).contains(&percent) {
             return Err(RoomError::Speed(percent));
         }
-        self.pacer.set_host_speed(percent);
+        self.pacer.set_host_speed(percent, &mut self.outbox);
         self.set_pace(self.is_paused());
         Ok(())
     }

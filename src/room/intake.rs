@@ -128,8 +128,7 @@ impl<S: Simulation> Room<S> {
                 repeats -= 1;
                 continue;
             }
-            // An honest client waits until it has seen them run.
-            if self.roster.awaits_predecessor(seat) {
+            if !self.roster.admits_command(seat, || self.sequencer.waiting_count(seat) > 0) {
                 return Err(Fault::OutOfSequence);
             }
             if let Some(refusal) = self.sequencer.push(seat, input.ack, target, bytes)? {
@@ -356,7 +355,8 @@ impl<S: Simulation> Room<S> {
 
     /// Whether a world at tick `executed` is brought up to date by frames, and not by a snapshot.
     fn takes_frames(&mut self, seat: Option<Seat>, executed: Tick, is_fresh: bool) -> bool {
-        let max_behind = match self.with_catchup(|_, cx| cx.lacks_donors()) {
+        let is_recalled = seat.is_some_and(|seat| self.catchup.is_recalled(seat));
+        let max_behind = match is_recalled || self.with_catchup(|_, cx| cx.lacks_donors()) {
             // With nobody to give a snapshot, any number of frames is better than no way back.
             true => Tick::MAX,
             false if is_fresh => 0,
@@ -456,6 +456,7 @@ impl<S: Simulation> Room<S> {
             self.sequencer.discard_commands(seat);
         }
         self.catchup.reset_seat(seat);
+        self.pacer.reset_seat(seat);
         self.catchup.revisit(&mut self.timers);
         self.roster.vacate(seat, reason.clone(), started, self.sequencer.waiting_count(seat) > 0);
         self.outbox.event(Event::Left { seat, reason: reason.clone() });

@@ -49,7 +49,7 @@ use crate::ids::{SeatState, Tick};
 use crate::reason::Reason;
 use crate::runner::Runner;
 use crate::simulation::Simulation;
-use crate::time::{Awake, Clock, MS, Nanos, Real, SECOND, nanos};
+use crate::time::{Awake, Clock, MS, Nanos, Real, nanos};
 use crate::transport::outbox::Duty;
 use crate::workload::Workload;
 use authority::Authority;
@@ -66,8 +66,7 @@ use timers::{Timer, Timers};
 
 /// Going through every peer takes time, so timeouts are checked only this often.
 const ROUND: Nanos = 250 * MS;
-/// A machine that is this far behind, and won't soon catch up, gets a snapshot.
-const TOO_FAR_BEHIND: Nanos = 4 * SECOND;
+
 /// A room that can't keep time falls no further behind its clock than this.
 const OVERLOAD_LAG: Nanos = 150 * MS;
 
@@ -125,6 +124,11 @@ impl<S: Simulation> Room<S> {
     pub fn poll(&mut self, now: Duration) -> Output<'_> {
         if let Some(wake) = self.clock.advance(now) {
             self.workload.note_wake(wake);
+            self.authority.note_overslept(
+                wake.overslept,
+                self.clock.awake(),
+                self.sequencer.interval(),
+            );
         }
         self.outbox.settle();
         self.take_in();
@@ -214,7 +218,6 @@ impl<S: Simulation> Room<S> {
         {
             self.pacer.note_overload(self.clock.awake(), &mut self.outbox);
         }
-        self.workload.note_step();
         if self.phase() == Phase::Closing {
             return self.reveal_frame();
         }
@@ -229,8 +232,9 @@ impl<S: Simulation> Room<S> {
         self.broadcast();
         if let Some(world) = self.authority.runner_mut() {
             world.step();
+            self.workload.note_step();
         }
-        if self.limits.is_checked(self.tick()) {
+        if self.limits.is_checked(self.tick()) && self.referee.wants(self.tick()) {
             self.check_tick();
         }
         self.referee.expire(self.clock.awake());
@@ -379,11 +383,11 @@ impl<S: Simulation> Room<S> {
         match (self.config.lag_policy, peer.seat()) {
             _ if !peer.is_playing() => {}
             (LagPolicy::Remove(limit), Some(_)) => {
-                if peer.lag_mut().is_stuck(now, nanos(limit), false, interval) {
+                if peer.lag_mut().is_hopeless(now, nanos(limit), interval) {
                     self.peers.dismiss(id, Reason::TooSlow);
                 }
             }
-            _ if peer.lag_mut().is_stuck(now, TOO_FAR_BEHIND, true, interval) => {
+            _ if peer.lag_mut().needs_snapshot(now, interval) => {
                 self.with_catchup(|catchup, cx| catchup.help_laggard(id, cx));
             }
             _ => {}
@@ -424,15 +428,13 @@ impl<S: Simulation> Room<S> {
     fn act_on(&mut self, verdict: Verdict) {
         match verdict {
             Verdict::Diverged(divergence) => self.on_diverged(divergence),
-            Verdict::SpectatorDiverged(Mismatch { conn, tick, expected, actual }) => {
+            Verdict::SpectatorDiverged(Mismatch { conn, tick, expected, actual }, policy) => {
                 self.outbox.event(Event::SpectatorDesync { conn, tick, expected, actual });
                 if let Some(id) = self.peers.find(conn) {
                     self.peers[id]
                         .tell(&mut self.outbox, &ToClient::Desync { tick, expected, actual });
-                    if self.config.desync_policy != DesyncPolicy::Report
-                        && self.peers[id].is_playing()
-                    {
-                        self.with_catchup(|catchup, cx| catchup.request(id, Fallback::None, cx));
+                    if self.peers[id].is_playing() {
+                        self.with_catchup(|catchup, cx| catchup.apply(policy, id, cx));
                     }
                 }
             }
@@ -528,7 +530,11 @@ impl<S: Simulation> Room<S> {
             }
             Phase::Closing => {
                 self.sequencer.lift_spectator_delay();
-                if overdue || self.have_finished(|_| true) {
+                let has_download = self.peers.players().any(|(_, peer)| peer.has_download());
+                if overdue && has_download && !self.lifecycle.players_released() {
+                    self.release_players();
+                    self.lifecycle.set_deadline(now + self.config.load_timeout);
+                } else if overdue || self.have_finished(|_| true) {
                     self.finish(Reason::Ended);
                 }
             }
@@ -603,6 +609,7 @@ impl<S: Simulation> Room<S> {
     /// yet settle a tie.
     fn have_finished(&mut self, counts: impl Fn(&Peer) -> bool) -> bool {
         let last = self.tick();
+        self.referee.review_end(last);
         self.referee.review_spectators();
         self.act_on_verdicts();
         self.peers.all(|peer| !counts(peer) || peer.has_finished(last))
@@ -611,11 +618,12 @@ impl<S: Simulation> Room<S> {
                     || self.roster.any(|state| state == SeatState::Disconnected)))
     }
 
-    /// Gives the last verdicts, ends the replay and lets the players go.
+    /// Gives the last verdicts, ends the replay and lets the players go. One with a snapshot on its
+    /// way stays, since it has no other way to the last tick.
     fn release_players(&mut self) {
         if self.lifecycle.release_players() {
             self.for_each_peer(|room, id| {
-                if room.peers[id].seat().is_some() {
+                if room.peers[id].seat().is_some() && !room.peers[id].has_download() {
                     room.part_with(id);
                 }
             });

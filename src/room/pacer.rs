@@ -62,8 +62,13 @@ impl Pacer {
         self.speed
     }
 
-    pub(super) fn set_host_speed(&mut self, percent: u32) {
+    /// A lower speed is taken out of the throttle first, since the machines can do as much as before.
+    pub(super) fn set_host_speed(&mut self, percent: u32, outbox: &mut Outbox) {
+        let throttle = (self.throttle * self.speed / percent).clamp(self.throttle, NORMAL_SPEED);
         self.speed = percent;
+        if core::mem::replace(&mut self.throttle, throttle) != throttle {
+            outbox.event(Event::Throttled { percent: throttle });
+        }
     }
 
     pub(super) fn throttle(&self) -> u32 {

@@ -28,7 +28,8 @@ pub(super) enum Departure {
     Drop(PeerId, Reason),
     /// The seat is taken for good, and its connection closed if it has one.
     Unseat(Seat, Reason),
-    /// The connection is closed so that the client dials again.
+    /// The connection is closed so that the client dials again, since it takes frames only straight
+    /// after a welcome.
     Recall(PeerId),
 }
 

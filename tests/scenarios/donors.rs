@@ -112,6 +112,48 @@ fn a_player_whose_only_donor_leaves_as_it_returns_comes_back_by_frames() {
 }
 
 #[test]
+fn a_player_returns_by_frames_when_no_right_snapshot_can_be_had() {
+    let troubles: [fn(&mut Match<Buggy>); 3] = [
+        |game| game.corrupt(0, |world| world.bug = Bug::FailsToSave),
+        |game| game.corrupt(0, |world| world.bug = Bug::SavesAnotherState),
+        |game| game.set_machine(0, Machine::default().save(secs(100))),
+    ];
+    relayed(|mode| {
+        for trouble in troubles {
+            let mut game = mode.start_with(seats(2), Buggy::default);
+            trouble(&mut game);
+            game.cut(1, secs(4));
+            game.submit(1, &command(0)).unwrap();
+            await_event!(game, secs(20), Event::Reconnected { seat: Seat(1) });
+            game.run(secs(1));
+            assert_eq!(game.client(1).world().log.numbers(1), [0]);
+            assert!(desyncs(&game).is_empty());
+        }
+    });
+    with_world(|mode| {
+        let mut game = mode.start_with(seats(2), Buggy::default);
+        game.corrupt_room(|world| world.bug = Bug::FailsToSave);
+        game.cut(1, secs(4));
+        await_event!(game, secs(10), Event::Reconnected { seat: Seat(1) });
+        finish_together(&mut game);
+    });
+}
+
+#[test]
+fn a_donor_that_saves_another_state_does_not_cost_a_laggard_its_seat() {
+    relayed(|mode| {
+        let mut game = mode.start_with(seats(2), Buggy::default);
+        game.corrupt(0, |world| world.bug = Bug::SavesAnotherState);
+        game.set_machine(1, Machine::default().step(ms(48)));
+        await_event!(game, secs(30), Event::SnapshotRejected { .. });
+        game.run(secs(90));
+        game.set_machine(1, Machine::default());
+        game.run(secs(10));
+        finish_together(&mut game);
+    });
+}
+
+#[test]
 fn a_player_waits_out_a_pause_or_a_tie_for_its_donor() {
     relayed(|mode| {
         let mut game = mode.start(seats(2));

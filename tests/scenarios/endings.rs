@@ -224,3 +224,21 @@ fn players_get_time_to_follow_a_handover_though_no_seat_is_otherwise_held() {
         await_event!(game, ms(100), Event::Left { seat: Seat(1), reason: Reason::Expired });
     });
 }
+
+#[test]
+fn a_substitute_may_give_a_command_as_soon_as_its_predecessors_have_run() {
+    in_every_mode(|mode| {
+        let mut game = started(seats(2).late_join(true), mode.relay, mode.clean_link(10));
+        game.submit(1, &command(0)).unwrap();
+        game.client_mut(1).leave();
+        game.room_mut().pause();
+        game.run(secs(1));
+        let substitute = game.join(mode.clean_link(10));
+        game.run(secs(1));
+        game.submit(substitute, &command(1)).unwrap();
+        game.room_mut().resume();
+        game.run(secs(2));
+        assert_eq!(game.client(0).world().numbers(1), [0, 1]);
+        assert_count!(game.events(), 0, Event::Disconnected { .. });
+    });
+}

@@ -234,6 +234,7 @@ fn the_host_can_have_a_slow_machine_removed_but_never_a_slow_link() {
         game.run(secs(60));
         assert_closed(&game, SLOW, Reason::TooSlow);
         assert_count!(game.events(), 1, Event::Left { .. });
+        assert!(!game.room().player(Seat(2)).unwrap().lagging);
     });
 }
 
@@ -278,5 +279,42 @@ fn one_player_can_hold_the_match_no_lower_than_the_floor_and_is_no_median() {
             game.run(secs(10));
             assert!(ticks_in(&mut game, secs(60)) < 1300);
         }
+    });
+}
+
+#[test]
+fn a_player_is_not_removed_for_a_save_or_a_load_that_the_room_asked_for() {
+    in_every_mode(|mode| {
+        let mut game = trio(mode, seats(3).lag_policy(LagPolicy::Remove(secs(4))), 2);
+        game.set_machine(0, stepping_in(ms(15)).save(secs(14)));
+        game.set_machine(SLOW, stepping_in(ms(15)).load(secs(14)));
+        game.restart(SLOW);
+        game.run(secs(60));
+        finish_in_sync(&mut game);
+        assert_count!(game.events(), 0, Event::Left { .. });
+    });
+}
+
+#[test]
+fn a_player_is_reconnected_only_once_it_has_stepped_what_came_during_its_load() {
+    in_every_mode(|mode| {
+        let mut game = trio(mode, seats(3), 2);
+        game.set_machine(SLOW, stepping_in(ms(5)).load(secs(14)));
+        game.restart(SLOW);
+        await_event!(game, secs(30), Event::Reconnected { .. });
+        assert!(game.room().tick() - game.client(SLOW).tick() < 90);
+    });
+}
+
+#[test]
+fn a_throttle_is_lifted_at_once_when_the_host_lowers_the_speed() {
+    in_every_mode(|mode| {
+        let mut game = trio(mode, seats(3).lag_policy(LagPolicy::SlowToSlowest { floor: 10 }), 2);
+        game.room_mut().set_speed(400).unwrap();
+        game.set_machine(SLOW, stepping_in(ms(20)));
+        game.run(secs(60));
+        assert!(game.room().throttle() < 60);
+        game.room_mut().set_speed(100).unwrap();
+        assert_eq!(game.room().throttle(), 100);
     });
 }

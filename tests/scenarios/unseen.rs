@@ -1,5 +1,7 @@
 //! No desync goes unseen, and nobody is removed for the room's own.
 
+use lockstep_room::testkit::Machine;
+
 use crate::desync::diverge;
 use crate::support::*;
 
@@ -131,5 +133,79 @@ fn the_host_is_warned_once_as_the_world_outgrows_the_snapshot_limit() {
         play(&mut game, 0..200);
         game.run(secs(25));
         assert_eq!(size_warnings(&game), 1);
+    });
+}
+
+#[test]
+fn a_corrupt_player_who_returns_as_the_match_closes_is_caught() {
+    in_every_mode(|mode| {
+        for players in [2, 3] {
+            let mut game = mode.start(seats(players));
+            game.cut(1, secs(2));
+            game.corrupt(1, |world| world.hash ^= 1);
+            game.run(secs(1));
+            game.finish();
+            match mode.relay && players == 2 {
+                true => assert_count!(game.events(), 1, Event::Undecided { .. }),
+                false => assert!(desyncs(&game).len() == 1 && game.worlds_agree()),
+            }
+        }
+    });
+}
+
+#[test]
+fn a_desync_is_seen_in_a_relay_room_whose_players_are_all_minutes_behind() {
+    relayed(|mode| {
+        let mut game = mode.start(seats(3));
+        (0..3).for_each(|client| game.set_machine(client, Machine::default().step(ms(48))));
+        game.run(secs(300));
+        game.corrupt(2, |world| world.hash ^= 1);
+        await_event!(game, secs(10), Event::Desync { seat: Seat(2), .. });
+    });
+}
+
+#[test]
+fn a_spectator_that_no_snapshot_cures_is_sent_away_after_its_repairs() {
+    in_every_mode(|mode| {
+        let mut game = mode.start_with(seats(2).spectators(1).max_repairs(2), Buggy::default);
+        let spectator = game.watch(mode.link(40));
+        game.corrupt(spectator, |world| world.bug = Bug::DivergesEveryStep);
+        game.run(secs(30));
+        assert_closed(&game, spectator, Reason::Desynced);
+        assert_count!(game.events(), 3, Event::SpectatorDesync { .. });
+    });
+}
+
+#[test]
+fn a_slow_players_word_counts_when_the_rooms_world_is_wrong() {
+    with_world(|mode| {
+        let mut game = mode.start(seats(2).desync_policy(DesyncPolicy::Remove));
+        game.freeze(1, secs(5));
+        game.corrupt_room(|world| world.hash ^= 1);
+        game.run(secs(20));
+        assert_count!(game.events(), 1, Event::StandsAlone { .. });
+        assert_count!(game.events(), 0, Event::Left { .. });
+    });
+}
+
+#[test]
+fn a_handover_removes_nobody_who_was_spared_because_the_room_stands_alone() {
+    with_world(|mode| {
+        let mut game = mode.start(seats(4).desync_policy(DesyncPolicy::Remove));
+        game.corrupt_room(|world| world.hash ^= 1);
+        await_event!(game, secs(5), Event::StandsAlone { .. });
+        game.hand_over(ms(100));
+        game.run(secs(10));
+        finish_together(&mut game);
+    });
+}
+
+#[test]
+fn a_room_whose_world_fits_in_no_snapshot_is_not_recoverable() {
+    with_world(|mode| {
+        let mut game = mode.start_with(seats(2).max_snapshot_bytes(1000), Heap::default);
+        assert!(game.room().is_recoverable());
+        game.run_to_tick(103);
+        assert!(!game.room().is_recoverable());
     });
 }

@@ -3,13 +3,14 @@
 //! A fetch needs two things: the donor's state of one tick, and the majority's checksum of that tick
 //! to check it by. Only the first is the donor's to answer for.
 
-use alloc::collections::BTreeSet;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
+use super::rest::Rest;
 use crate::ids::{Seat, Tick};
 use crate::room::event::Outbox;
-use crate::room::peer::Peer;
+use crate::room::peer::{Peer, Upload};
 use crate::room::peers::Peers;
 use crate::room::referee::Referee;
 use crate::room::snapshots::Snapshot;
@@ -31,6 +32,7 @@ pub(in crate::room) struct Donors {
     asked: BTreeSet<Seat>,
     failures: u64,
     next_size_warning: Awake,
+    rests: BTreeMap<Seat, Rest>,
 }
 
 #[derive(Debug)]
@@ -44,6 +46,8 @@ struct Fetch {
     agreed: Option<u64>,
     /// How much longer the upload seems to need.
     time_left: Nanos,
+    /// How long the donor has taken to save, and whether it is done.
+    saving: (Nanos, bool),
     /// Another fetch has made it needless, and whether by being faster.
     called_off: Option<bool>,
 }
@@ -56,7 +60,7 @@ pub(in crate::room) enum Fetched {
 }
 
 impl Donors {
-    /// Whom to ask now, if anyone. `able` gives each seat with whether it lags. Unless `insist`,
+    /// Whom to ask now, if anyone. `able` gives each seat with whether it is slow. Unless `insist`,
     /// nobody is asked twice for one snapshot.
     pub(in crate::room) fn next(
         &self,
@@ -69,8 +73,8 @@ impl Donors {
         };
         let may_repeat = insist && self.fetches.is_empty();
         let able = able.filter(|(seat, _)| may_repeat || !self.asked.contains(seat));
-        let turn = |&(seat, lags): &(Seat, bool)| {
-            (self.asked.contains(&seat), lags, Some(seat) <= self.last)
+        let turn = |&(seat, is_slow): &(Seat, bool)| {
+            (self.asked.contains(&seat), is_slow, Some(seat) <= self.last)
         };
         self.fetches.iter().all(is_slow).then(|| able.min_by_key(turn))?.map(|(seat, _)| seat)
     }
@@ -101,6 +105,7 @@ impl Donors {
             state,
             agreed,
             time_left: Nanos::MAX,
+            saving: (0, false),
             called_off,
         });
     }
@@ -117,6 +122,10 @@ impl Donors {
     /// The tick of the oldest fetch under way.
     pub(in crate::room) fn fetch_tick(&self) -> Option<Tick> {
         self.fetches.first().map(|fetch| fetch.tick)
+    }
+
+    pub(super) fn saves_slowly(&self, donor: Seat, now: Awake) -> bool {
+        self.rests.get(&donor).is_some_and(|rest| rest.lasts(now))
     }
 
     /// How many times a donor has failed.
@@ -152,6 +161,7 @@ impl Donors {
         let (index, outcome) =
             fetches.find_map(|(index, fetch)| Some((index, fetch.poll(now, peers, referee)?)))?;
         let fetch = self.fetches.remove(index);
+        self.rests.entry(fetch.donor).or_default().note_save(fetch.saving.0, now);
         if let Some(peer) = fetch.uploader(peers) {
             peer.stop_upload(outbox);
         }
@@ -188,6 +198,11 @@ impl Fetch {
             let Some(peer) = self.uploader(peers) else {
                 return failed(true);
             };
+            if !self.saving.1 {
+                let rtt = peer.connection().rtt().unwrap_or(0) as Nanos * 1000;
+                self.saving =
+                    (now - self.since - 2 * rtt, peer.upload().is_some_and(Upload::has_begun));
+            }
             self.time_left = peer.upload().map_or(0, |upload| upload.time_left(now - self.since));
             if let Some(state) = peer.take_upload() {
                 (self.state, self.since) = (Some(state), now);

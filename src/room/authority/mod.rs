@@ -1,6 +1,7 @@
 //! Where the right world is: in the room, or with the players.
 
 mod donors;
+mod rest;
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
@@ -10,10 +11,15 @@ pub(super) use donors::{Donors, Fetched};
 use super::config::RoomConfig;
 use super::event::{Event, Outbox};
 use super::snapshots::Snapshot;
-use crate::ids::Tick;
+use crate::ids::{Seat, Tick};
 use crate::runner::Runner;
 use crate::simulation::{Simulation, StateError};
 use crate::size_watch::SizeWatch;
+use crate::time::{Awake, LONGEST, Nanos};
+use rest::Rest;
+
+/// Saves that only measure the world take no more than one part in so many of the time.
+const MEASURE_SHARE: Nanos = 1000;
 
 pub(super) enum Authority<S: Simulation> {
     /// The room steps a world, which gives the true checksums and the snapshots.
@@ -31,6 +37,9 @@ pub(super) struct OwnWorld<S: Simulation> {
     /// When the world is next saved to see its size, unless its checksum shows that.
     next_measure: Tick,
     measure_interval: u64,
+    /// It has been saved since the time last moved.
+    was_saved: bool,
+    rest: Rest,
 }
 
 impl<S: Simulation> Authority<S> {
@@ -41,6 +50,8 @@ impl<S: Simulation> Authority<S> {
                 Self::World(OwnWorld {
                     next_measure: runner.tick() + interval,
                     measure_interval: interval,
+                    was_saved: false,
+                    rest: Rest::default(),
                     runner,
                     is_failing: false,
                     size: SizeWatch::default(),
@@ -87,6 +98,31 @@ impl<S: Simulation> Authority<S> {
         }
     }
 
+    /// Whether the room has a world of its own that fits in a snapshot, as far as is known.
+    pub(super) fn has_world_to_give(&self) -> bool {
+        matches!(self, Self::World(world) if !world.size.is_over())
+    }
+
+    /// Whether a donor, or else the room, has lately been slow to save.
+    pub(super) fn saves_slowly(&self, donor: Option<Seat>, now: Awake) -> bool {
+        match self {
+            Self::World(world) => world.rest.lasts(now),
+            Self::Players(donors) => donor.is_some_and(|donor| donors.saves_slowly(donor, now)),
+        }
+    }
+
+    /// Takes how late a poll is, which is all that shows how long a save took.
+    #[inline]
+    pub(super) fn note_overslept(&mut self, time: Nanos, now: Awake, tick_interval: Nanos) {
+        if let Self::World(world) = self
+            && core::mem::take(&mut world.was_saved)
+        {
+            let ticks = time.saturating_mul(MEASURE_SHARE).min(LONGEST) / tick_interval;
+            world.next_measure = world.runner.tick() + world.measure_interval.max(ticks as u64);
+            world.rest.note_save(time, now);
+        }
+    }
+
     /// The true checksum of the last tick. With none, the majority decides.
     #[inline]
     pub(super) fn checksum(&mut self, outbox: &mut Outbox) -> Option<u64> {
@@ -116,7 +152,8 @@ impl<S: Simulation> OwnWorld<S> {
     pub(super) fn snapshot(&mut self, id: u64) -> Result<Snapshot, Event> {
         let snapshot = self.save(id).map_err(Event::WorldFailed)?;
         let (size, limit) = (snapshot.state.len(), self.max_size as usize);
-        self.note_size(size);
+        self.was_saved = true;
+        self.size.note(size, self.max_size);
         if size <= limit { Ok(snapshot) } else { Err(Event::SnapshotTooLarge { size, limit }) }
     }
 
@@ -127,14 +164,11 @@ impl<S: Simulation> OwnWorld<S> {
             return self.size.check(&self.runner, checksum, self.max_size);
         }
         self.next_measure = self.runner.tick() + self.measure_interval;
-        let size = self.runner.checked_size(checksum).or_else(|| self.runner.measure())?;
-        self.note_size(size).then_some(size)
-    }
-
-    /// A save holds up a tick, so a world is measured once in an interval for each of its mebibytes.
-    fn note_size(&mut self, size: usize) -> bool {
-        self.next_measure = self.runner.tick() + self.measure_interval * (size as u64 >> 20).max(1);
-        self.size.note(size, self.max_size)
+        let size = self.runner.checked_size(checksum).or_else(|| {
+            self.was_saved = true;
+            self.runner.measure()
+        })?;
+        self.size.note(size, self.max_size).then_some(size)
     }
 }
 

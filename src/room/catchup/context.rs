@@ -28,14 +28,16 @@ pub(in crate::room) struct Context<'a, S: Simulation> {
 }
 
 impl<S: Simulation> Context<'_, S> {
-    /// The players that could give a snapshot now, each with whether it lags.
+    /// The players that could give a snapshot now, each with whether it is slow to step or to save.
     pub(in crate::room) fn able_donors(&self) -> impl Iterator<Item = (Seat, bool)> {
         let is_able = |&seat: &Seat| {
             self.peers.in_seat(seat).is_some_and(|id| self.peers[id].is_live())
                 && !self.referee.has_diverged(seat)
                 && !self.referee.is_tied()
         };
-        self.roster.seats().filter(is_able).map(|seat| (seat, self.pacer.is_lagging(seat)))
+        let is_slow =
+            |seat| self.pacer.is_lagging(seat) || self.authority.saves_slowly(Some(seat), self.now);
+        self.roster.seats().filter(is_able).map(move |seat| (seat, is_slow(seat)))
     }
 
     /// Whether snapshots come from players, and none could give one now.

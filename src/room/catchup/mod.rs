@@ -97,10 +97,16 @@ impl Catchup {
         cx.timers.fire(Timer::Catchup);
     }
 
+    /// Whether no snapshot could be had for the seat's player, who is to come back by frames.
+    pub(super) fn is_recalled(&self, seat: Seat) -> bool {
+        self.requests.is_recalled(seat)
+    }
+
     /// A player has come, by frames if `by_frames`.
     pub(super) fn note_return(&mut self, seat: Seat, by_frames: bool) {
         self.dropped_at[seat.index()] = None;
         self.frame_resyncs += u64::from(by_frames);
+        self.requests.end_recall(seat);
     }
 
     /// A player has dropped, with a world at this tick. Its diagnosis is given up, and what was to
@@ -159,8 +165,8 @@ impl Catchup {
             _ if goal < cx.sequencer.tick() => {
                 self.snapshots().any(|it| (stepped + 1..=goal).contains(&it.tick))
             }
-            Some(_) => cx.able_donors().any(|(donor, lags)| !lags && Some(donor) != seat),
-            None => true,
+            Some(_) => cx.able_donors().any(|(donor, is_slow)| !is_slow && Some(donor) != seat),
+            None => !cx.authority.saves_slowly(None, cx.now),
         };
         // A diverged player is left to the desync policy.
         if has_source
@@ -189,7 +195,12 @@ impl Catchup {
         self.revisit(cx.timers);
     }
 
-    fn apply<S: Simulation>(&mut self, policy: DesyncPolicy, id: PeerId, cx: &mut Context<'_, S>) {
+    pub(super) fn apply<S: Simulation>(
+        &mut self,
+        policy: DesyncPolicy,
+        id: PeerId,
+        cx: &mut Context<'_, S>,
+    ) {
         match policy {
             DesyncPolicy::Repair => self.request(id, Fallback::None, cx),
             DesyncPolicy::Remove => cx.peers.dismiss(id, Reason::Desynced),
@@ -218,14 +229,14 @@ impl Catchup {
             return;
         }
         let since = self.requests.remove(id, &mut self.snapshots);
-        cx.peers[id].become_loaded(since.map_or(0, |since| cx.now - since));
+        cx.peers[id].become_loaded(since.map_or(0, |since| cx.now - since), cx.sequencer);
         if let Some(seat) = cx.peers[id].seat() {
             self.snapshot_resyncs += 1;
             if cx.referee.note_loaded(seat, cx.sequencer.tick()) {
                 cx.outbox.event(Event::Repaired { seat });
             }
         } else {
-            cx.referee.forget_spectator(cx.peers[id].conn());
+            cx.referee.note_spectator_loaded(cx.peers[id].conn());
         }
     }
 
@@ -375,7 +386,12 @@ impl Catchup {
     /// Lets go of the old frames that no snapshot and no peer needs any more.
     pub(super) fn release_frames<S: Simulation>(&self, cx: &mut Context<'_, S>) {
         let for_peers = match cx.authority.donors() {
-            None => cx.peers.iter().filter_map(Peer::catching_up_from).min(),
+            None => cx
+                .peers
+                .iter()
+                .filter_map(Peer::catching_up_from)
+                .chain(self.requests.oldest_fallback())
+                .min(),
             Some(_) if cx.lacks_donors() => Some(0),
             // The last donor may go at any moment, and frames are then the only way back.
             Some(donors) => {

@@ -33,6 +33,18 @@ pub(in crate::room) enum Fallback {
     PlayOn(Tick),
 }
 
+impl Fallback {
+    /// The seat and tick of a player whom the frames on hand could bring back.
+    fn frames<S: Simulation>(self, role: Role, cx: &Context<'_, S>) -> Option<(Seat, Tick)> {
+        match (self, role) {
+            (Self::Frames(tick), Role::Player(seat)) if cx.frames_lead_from(tick, Some(seat)) => {
+                Some((seat, tick))
+            }
+            _ => None,
+        }
+    }
+}
+
 /// One peer's need of a snapshot, until it has loaded one.
 #[derive(Debug)]
 struct Request {
@@ -61,16 +73,27 @@ pub(super) struct Requests {
     new: BTreeSet<PeerId>,
     backoffs: Backoffs,
     laggards_after: Awake,
+    /// The players who were told to dial again for frames, with the ticks of their worlds.
+    recalled: BTreeMap<Seat, Tick>,
 }
 
 impl Requests {
     pub(super) fn new(config: &RoomConfig) -> Self {
-        let (by_peer, new, laggards_after) = Default::default();
-        Self { by_peer, new, backoffs: Backoffs::new(config), laggards_after }
+        let (by_peer, new, laggards_after, recalled) = Default::default();
+        Self { by_peer, new, backoffs: Backoffs::new(config), laggards_after, recalled }
     }
 
     pub(super) fn reset_seat(&mut self, seat: Seat) {
         self.backoffs.reset_seat(seat);
+        self.end_recall(seat);
+    }
+
+    pub(super) fn is_recalled(&self, seat: Seat) -> bool {
+        self.recalled.contains_key(&seat)
+    }
+
+    pub(super) fn end_recall(&mut self, seat: Seat) {
+        self.recalled.remove(&seat);
     }
 
     pub(super) fn contains(&self, id: PeerId) -> bool {
@@ -116,16 +139,17 @@ impl Requests {
         snapshots: &mut Snapshots,
         cx: &mut Context<'_, S>,
     ) {
-        let Some(Request { role, mut rejected, .. }) = self.take(id, snapshots) else {
+        let Some(Request { role, fallback, mut rejected, .. }) = self.take(id, snapshots) else {
             return;
         };
         rejected.push(snapshot);
-        let donors = cx.authority.donors().map_or(0, |_| cx.config.setup.seats);
-        let is_last = rejected.len() >= MAX_REJECTIONS.max(donors).into();
-        self.by_peer.insert(
-            id,
-            Request { role, fallback: Fallback::None, since: None, rejected, offered: None },
-        );
+        let tries = match cx.authority.donors() {
+            Some(_) if fallback.frames(role, cx).is_some() => cx.able_donors().count(),
+            Some(_) => MAX_REJECTIONS.max(cx.config.setup.seats).into(),
+            None => MAX_REJECTIONS.into(),
+        };
+        let is_last = rejected.len() >= tries;
+        self.by_peer.insert(id, Request { role, fallback, since: None, rejected, offered: None });
         if is_last { self.give_up(id, snapshots, cx) } else { _ = self.new.insert(id) }
     }
 
@@ -135,7 +159,7 @@ impl Requests {
             Fallback::Frames(tick) | Fallback::PlayOn(tick) => Some(tick),
             Fallback::None => None,
         };
-        self.by_peer.values().filter_map(tick).min()
+        self.by_peer.values().filter_map(tick).chain(self.recalled.values().copied()).min()
     }
 
     /// Takes the new requests, or `all` that wait, a step further. Returns whether any needs a new
@@ -201,7 +225,6 @@ impl Requests {
         };
         let (seat, lacks_donors) = (request.role.seat(), supply.is_some_and(|it| it.able == 0));
         let oldest = match request.fallback {
-            // A client takes frames only straight after a welcome, so it must dial again.
             Fallback::Frames(tick) if lacks_donors && cx.frames_lead_from(tick, seat) => {
                 cx.peers.queue(Departure::Recall(id));
                 return false;
@@ -250,10 +273,27 @@ impl Requests {
             cx.peers[id].tell(cx.outbox, &ToClient::FellBehind { ticks });
             seat.into_iter().for_each(|seat| cx.outbox.event(Event::FellBehind { seat, ticks }));
         }
-        (request.offered, request.fallback) = (Some((snapshot.id, cx.now)), Fallback::None);
+        // A client of protocol 2 keeps its world until a donor's has proved good.
+        let is_donated = cx.authority.donors().is_some();
+        request.fallback = match request.fallback {
+            Fallback::Frames(tick) | Fallback::PlayOn(tick)
+                if is_donated && cx.peers[id].connection().dialect().has_fields() =>
+            {
+                Fallback::Frames(tick)
+            }
+            _ => Fallback::None,
+        };
+        request.offered = Some((snapshot.id, cx.now));
         self.backoffs.of(request.role).note_snapshot(cx.now);
         snapshots.lend(snapshot.clone(), seat.is_some());
-        cx.peers[id].become_downloading(snapshot, cx.sequencer, cx.now, cx.config, cx.outbox);
+        cx.peers[id].become_downloading(
+            snapshot,
+            is_donated,
+            cx.sequencer,
+            cx.now,
+            cx.config,
+            cx.outbox,
+        );
         cx.peers.schedule(id);
         if let Some(seat) = seat {
             cx.referee.pardon_up_to(seat, cx.sequencer.tick());
@@ -266,17 +306,21 @@ impl Requests {
         snapshots: &mut Snapshots,
         cx: &mut Context<'_, S>,
     ) {
-        match self.take(id, snapshots) {
-            Some(Request { fallback: Fallback::PlayOn(_), role, .. }) => {
-                self.laggards_after = cx.now + LAGGARD_REST;
-                cx.peers[id].become_catching_up();
-                role.seat()
-                    .into_iter()
-                    .for_each(|seat| cx.referee.expect(seat, cx.sequencer.tick()));
-            }
-            _ => cx
-                .peers
-                .dismiss(id, cx.authority.donors().map_or(Reason::NoSnapshot, |_| Reason::NoDonor)),
+        let Some(Request { fallback, role, .. }) = self.take(id, snapshots) else {
+            return;
+        };
+        if let Fallback::PlayOn(_) = fallback {
+            self.laggards_after = cx.now + LAGGARD_REST;
+            cx.peers[id].become_catching_up();
+            role.seat().into_iter().for_each(|seat| cx.referee.expect(seat, cx.sequencer.tick()));
+        } else if let Some((seat, tick)) = fallback.frames(role, cx) {
+            self.laggards_after = cx.now + LAGGARD_REST;
+            self.recalled.insert(seat, tick);
+            cx.sequencer.also_keep_frames_after(tick);
+            cx.peers.queue(Departure::Recall(id));
+        } else {
+            let reason = cx.authority.donors().map_or(Reason::NoSnapshot, |_| Reason::NoDonor);
+            cx.peers.dismiss(id, reason);
         }
     }
 }
@@ -299,7 +343,14 @@ impl Request {
                 self.since = None;
                 return !supply.may_yet_give && !supply.is_fetching;
             }
-            !supply.is_fetching && waited >= patience && supply.failures - failures >= supply.able
+            let all_failed = !supply.is_fetching && supply.failures - failures >= supply.able;
+            match self.fallback {
+                Fallback::PlayOn(_) => all_failed,
+                frames if frames.frames(self.role, cx).is_some() => {
+                    all_failed || waited >= config.limits.silence()
+                }
+                _ => all_failed && waited >= patience,
+            }
         })
     }
 }

@@ -155,7 +155,8 @@ settings! {
     /// How long after the first poll [`Event::StillWaiting`](crate::Event::StillWaiting) names
     /// those who are missing. Default 30 s.
     lobby_patience: Duration,
-    /// How long the room waits for the last checksums when the match ends. Default 5 s.
+    /// How long the room waits for the last checksums when the match ends. A player who is
+    /// still downloading a snapshot then gets `load_timeout` more, alone. Default 5 s.
     closing_timeout: Duration,
     /// How far behind its clock the room may fall and still seal every tick. Past it, it skips
     /// the lost time. Default 5 s.

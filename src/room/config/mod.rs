@@ -42,7 +42,7 @@ pub enum LagPolicy {
     /// not count as a repair.
     #[default]
     CatchUp,
-    /// Removes a player who is this far behind and won't soon catch up, with
+    /// Removes a player who is this far behind and makes up no ground, with
     /// [`Reason::TooSlow`](crate::Reason::TooSlow).
     Remove(Duration),
     /// Slows the match to what half of the players can hold, and speeds it up again when they can.

@@ -134,6 +134,7 @@ impl Peer {
     pub(super) fn become_downloading(
         &mut self,
         snapshot: Arc<Snapshot>,
+        is_donated: bool,
         sequencer: &Sequencer,
         now: Awake,
         config: &RoomConfig,
@@ -141,8 +142,14 @@ impl Peer {
     ) {
         let standing = sequencer.standing(self.seat(), self.connection.dialect());
         let Snapshot { id, tick, checksum, .. } = *snapshot;
-        let offer =
-            ToClient::Snapshot { id, tick, len: snapshot.state.len() as u64, checksum, standing };
+        let offer = ToClient::Snapshot {
+            id,
+            tick,
+            len: snapshot.state.len() as u64,
+            checksum,
+            standing,
+            is_donated,
+        };
         self.connection.tell_at(outbox, standing.tick, &offer);
         self.connection.frames_mut().start_after(tick, sequencer.history());
         self.catch_up_to = standing.tick;
@@ -150,11 +157,11 @@ impl Peer {
     }
 
     /// It says that it has loaded the snapshot, which it was offered so long ago.
-    pub(super) fn become_loaded(&mut self, after: Nanos) {
+    pub(super) fn become_loaded(&mut self, after: Nanos, sequencer: &Sequencer) {
         if let State::Downloading(download) = &self.state {
             let tick = download.snapshot().tick;
             self.reports.restart(tick, tick + 1, after);
-            self.chore = None;
+            (self.chore, self.catch_up_to) = (None, sequencer.horizon(self.seat()));
             self.become_catching_up();
         }
     }
@@ -227,6 +234,10 @@ impl Peer {
 
     pub(super) fn needs_snapshot(&self) -> bool {
         matches!(self.state, State::AwaitingSnapshot | State::Downloading(_))
+    }
+
+    pub(super) fn has_download(&self) -> bool {
+        matches!(self.state, State::Downloading(_))
     }
 
     pub(super) fn is_downloading(&self, id: u64) -> bool {
@@ -504,6 +515,7 @@ mod tests {
         let id = parts.welcome(Seat(0), None);
         parts.peers[id].become_downloading(
             snapshot(1, 0),
+            false,
             &parts.sequencer,
             at(0),
             &parts.config,
@@ -520,7 +532,7 @@ mod tests {
         assert!(
             peer.is_downloading(1) && !peer.is_downloading(2) && !peer.become_live_if_caught_up()
         );
-        peer.become_loaded(0);
+        peer.become_loaded(0, &parts.sequencer);
         assert!(peer.become_live_if_caught_up() && !peer.become_live_if_caught_up());
     }
 

@@ -11,6 +11,9 @@ use crate::time::{MS, Nanos};
 /// A protocol 1 client that acknowledges more than this at once may have been busy stepping.
 const BUNCHED: Nanos = 50 * MS;
 
+/// Up to this much, so many times in a row, shows a game that only draws few frames a second.
+const STEADY: (Nanos, u8) = (250 * MS, 16);
+
 /// How long the client's machine may have held its latest acknowledgement back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Held {
@@ -27,6 +30,8 @@ pub(super) struct Reports {
     reported: Option<Tick>,
     /// Set if a newer frame was acknowledged since the last poll.
     fresh_ack: Option<Held>,
+    /// About how many frames each acknowledgement has lately brought, and for how many in a row.
+    bunch: (u32, u8),
     lag: Lag,
 }
 
@@ -105,16 +110,30 @@ impl Reports {
             (false, Some(reported)) => limits.next_checked(reported) - 1,
             (false, None) => acked,
         };
-        let held = self.fresh_ack.take().map(|held| match held {
-            Held::Millis(millis) => Some(u64::from(millis) * 1000),
-            Held::Frames(frames) => {
-                (frames == 1 || interval.saturating_mul(frames.into()) <= BUNCHED).then_some(0)
-            }
-        });
+        let fresh_ack = self.fresh_ack.take();
         // A busy machine does not read, so frames that it has not acknowledged may be waiting for it.
-        let was_busy = held.is_some_and(|held| held != Some(0));
-        self.lag.report(stepped.min(acked), if was_busy { newest } else { acked });
-        held
+        let unread = match fresh_ack {
+            None | Some(Held::Millis(0)) => 0,
+            Some(Held::Millis(millis)) => (Nanos::from(millis) * MS / interval) as u64,
+            Some(Held::Frames(frames)) => u64::from(frames) - 1,
+        };
+        self.lag.report(stepped.min(acked), newest.min(acked + unread));
+        fresh_ack.map(|held| match held {
+            Held::Millis(millis) => Some(u64::from(millis) * 1000),
+            Held::Frames(frames) => self.held_for(frames, interval).map(|time| time as u64 / 1000),
+        })
+    }
+
+    /// How long a protocol 1 client held back an acknowledgement of so many frames, if that can be told.
+    fn held_for(&mut self, frames: u32, interval: Nanos) -> Option<Nanos> {
+        self.bunch = match self.bunch {
+            (usual, times) if frames.abs_diff(usual) <= 1 => (usual, times.saturating_add(1)),
+            _ => (frames, 0),
+        };
+        match interval.saturating_mul(frames.into()) {
+            time if frames == 1 || time <= BUNCHED => Some(0),
+            time => (time <= STEADY.0 && self.bunch.1 >= STEADY.1).then_some(time - interval),
+        }
     }
 }
 

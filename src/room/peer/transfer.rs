@@ -90,6 +90,10 @@ impl Upload {
         Ok(())
     }
 
+    pub(in crate::room) fn has_begun(&self) -> bool {
+        self.chunks.is_some()
+    }
+
     pub(in crate::room) fn push(&mut self, chunk: &[u8]) -> Result<u64, Fault> {
         self.chunks.as_mut().ok_or(Fault::OutOfSequence)?.push(chunk)
     }

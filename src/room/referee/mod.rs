@@ -2,9 +2,9 @@
 //! It returns verdicts, and the room acts on them.
 
 mod archive;
+mod repairs;
 mod spectators;
 
-use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
 use super::config::{DesyncPolicy, RoomConfig};
@@ -14,18 +14,22 @@ use crate::ids::{ConnId, Seat, SeatState, Tick};
 use crate::parts::{Finding, HashAgg, Support};
 use crate::time::{Awake, Nanos, SECOND};
 use archive::Archive;
+use repairs::Repairs;
 pub(super) use spectators::Mismatch;
 use spectators::Spectators;
 
 /// A seat's checksums are reported overdue at most this often.
 const OVERDUE_REST: Nanos = 60 * SECOND;
-/// For how many seconds of the match a vote stays open to those who are behind.
-const LATE_VOTES: u32 = 30;
+/// After so many seconds of the match with no majority, only one tick a second is put to the vote.
+const DENSE_VOTES: u64 = 30;
+/// So many of those stay open to players who are all far behind.
+const SPARSE_VOTES: u64 = 3600;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
     Diverged(Divergence),
-    SpectatorDiverged(Mismatch),
+    /// With what is to be done about it.
+    SpectatorDiverged(Mismatch, DesyncPolicy),
     /// A majority has settled a tick, which may end a tie.
     Agreed {
         tick: Tick,
@@ -65,7 +69,7 @@ struct Record {
     judged_from: Tick,
     /// A majority judges it only from here on, where it could be part of one.
     votes_from: Tick,
-    repairs: VecDeque<Awake>,
+    repairs: Repairs,
     next_overdue: Awake,
     desyncs: u64,
 }
@@ -85,6 +89,10 @@ pub(super) struct Referee {
     tie: Option<Tie>,
     /// Ties at earlier ticks have been settled.
     ties_from: Tick,
+    /// The newest tick with a true checksum, or else the first that was opened.
+    settled: Option<Tick>,
+    opened: Tick,
+    tick_rate: u64,
     archive: Archive,
     spectators: Spectators,
     /// The last true checksum came from the room's own world.
@@ -105,11 +113,14 @@ impl Referee {
     pub(super) fn new(config: &RoomConfig) -> Self {
         let seats = config.setup.seats;
         let mut hashes = HashAgg::new(seats, config.checksum_slots, config.checksum_timeout);
-        hashes.wait_for_late_votes(
-            (LATE_VOTES * config.setup.tick_rate / config.limits.checksum_interval) as usize,
-        );
+        let tick_rate = u64::from(config.setup.tick_rate);
+        let dense = DENSE_VOTES * tick_rate / u64::from(config.limits.checksum_interval);
+        hashes.wait_for_late_votes((dense + SPARSE_VOTES) as usize);
         Self {
             hashes,
+            settled: None,
+            opened: 0,
+            tick_rate,
             archive: Archive::new(config.setup.tick_rate),
             spectators: Spectators::default(),
             has_world: false,
@@ -172,11 +183,20 @@ impl Referee {
         self.tie.is_some()
     }
 
+    /// Whether a checked tick is worth a slot.
+    #[inline]
+    pub(super) fn wants(&self, tick: Tick) -> bool {
+        self.has_world
+            || self.settled.is_none_or(|settled| tick < settled + DENSE_VOTES * self.tick_rate)
+            || tick >= self.opened + self.tick_rate
+    }
+
     /// Has a tick judged: against `truth`, or else by the majority.
     #[inline]
     pub(super) fn open(&mut self, tick: Tick, truth: Option<u64>, now: Awake) {
         self.hashes.open(tick, truth, now.into());
         self.has_world = truth.is_some();
+        (self.settled, self.opened) = (self.settled.or(Some(tick)), tick);
         truth.into_iter().for_each(|truth| self.archive.offer(tick, truth));
     }
 
@@ -257,12 +277,34 @@ impl Referee {
         }
     }
 
+    /// Judges those who came back too late to vote on the `last` tick, since no other will follow.
+    pub(super) fn review_end(&mut self, last: Tick) {
+        let Some(expected) = self.hashes.truth(last).filter(|_| !self.has_world) else {
+            return;
+        };
+        let report = |(seat, latest): (u16, &Option<(Tick, u64)>)| {
+            latest.filter(|latest| latest.0 == last).map(|latest| (Seat(seat), latest.1))
+        };
+        let checksums = Vec::from_iter((0..).zip(&self.latest).filter_map(report));
+        // One player's word against another's proves nothing.
+        if self.hashes.majority(last) < 2 {
+            return self.hashes.push_finding(Finding::Undecided { tick: last, checksums });
+        }
+        for (seat, actual) in checksums.into_iter().filter(|report| report.1 != expected) {
+            self.hashes.push_finding(Finding::Diverged { seat, tick: last, expected, actual });
+        }
+    }
+
     /// Compares the spectators' reports that came before the majority did.
     pub(super) fn review_spectators(&mut self) {
         let hashes = &self.hashes;
         self.spectators.review(|tick| {
             if hashes.awaits_votes(tick) { Err(()) } else { Ok(hashes.truth(tick)) }
         });
+    }
+
+    pub(super) fn note_spectator_loaded(&mut self, conn: ConnId) {
+        self.spectators.note_loaded(conn);
     }
 
     pub(super) fn forget_spectator(&mut self, conn: ConnId) {
@@ -284,7 +326,9 @@ impl Referee {
     ) -> Option<Verdict> {
         loop {
             let Some(finding) = self.hashes.pop_finding() else {
-                let spectator = self.spectators.pop().map(Verdict::SpectatorDiverged);
+                let spectator = self.spectators.pop(now, config);
+                let spectator =
+                    spectator.map(|(found, policy)| Verdict::SpectatorDiverged(found, policy));
                 return spectator.or_else(|| {
                     (!self.disputes.is_empty()).then(|| self.settle_disputes(config, now))?
                 });
@@ -340,6 +384,7 @@ impl Referee {
                 }
                 self.tie.take_if(|_| ends_tie);
                 self.ties_from = self.ties_from.max(tick);
+                self.settled = self.settled.max(Some(tick));
                 self.archive.offer(tick, checksum);
                 Some(Verdict::Agreed { tick, checksum, ends_tie })
             }
@@ -370,7 +415,7 @@ impl Referee {
             let was_in_doubt = now < self.doubt_until;
             if support == Support::Outvoted || (was_in_doubt && support == Support::Unconfirmed) {
                 self.doubt_until = now + config.repair_span;
-                self.records.iter_mut().for_each(|record| record.repairs.clear());
+                self.records.iter_mut().for_each(|record| record.repairs = Repairs::default());
                 if !was_in_doubt {
                     return Some(Verdict::StandsAlone { tick });
                 }
@@ -402,14 +447,10 @@ impl Referee {
         self.desyncs += 1;
         let record = &mut self.records[seat.index()];
         (record.diverged, record.desyncs) = (true, record.desyncs + 1);
-        let mut policy = config.desync_policy;
-        if policy == DesyncPolicy::Repair {
-            record.repairs.retain(|&at| now < at + config.repair_span);
-            match record.repairs.len() < config.max_repairs {
-                true => record.repairs.push_back(now),
-                false => policy = DesyncPolicy::Remove,
-            }
-        }
+        let policy = match config.desync_policy {
+            DesyncPolicy::Repair if !record.repairs.take(now, config) => DesyncPolicy::Remove,
+            policy => policy,
+        };
         Some(Divergence { seat, tick, expected, actual, policy })
     }
 

@@ -3,7 +3,10 @@
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 
+use super::repairs::Repairs;
 use crate::ids::{ConnId, Tick};
+use crate::room::config::{DesyncPolicy, RoomConfig};
+use crate::time::Awake;
 
 /// A spectator's checksum that is not the true one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +24,7 @@ pub(super) struct Spectators {
     /// Those that have been caught out, and have loaded no snapshot since.
     diverged: BTreeSet<ConnId>,
     found: Vec<Mismatch>,
+    repairs: BTreeMap<ConnId, Repairs>,
 }
 
 impl Spectators {
@@ -50,35 +54,56 @@ impl Spectators {
         }
     }
 
+    /// A spectator can't harm the match, so it is removed only once it has had its repairs.
     #[inline]
-    pub(super) fn pop(&mut self) -> Option<Mismatch> {
-        self.found.pop()
+    pub(super) fn pop(
+        &mut self,
+        now: Awake,
+        config: &RoomConfig,
+    ) -> Option<(Mismatch, DesyncPolicy)> {
+        let found = self.found.pop()?;
+        let policy = match config.desync_policy {
+            DesyncPolicy::Report => DesyncPolicy::Report,
+            _ if self.repairs.entry(found.conn).or_default().take(now, config) => {
+                DesyncPolicy::Repair
+            }
+            _ => DesyncPolicy::Remove,
+        };
+        Some((found, policy))
     }
 
-    /// The spectator has gone, or has another world.
-    pub(super) fn forget(&mut self, conn: ConnId) {
+    /// The spectator has another world.
+    pub(super) fn note_loaded(&mut self, conn: ConnId) {
         self.early.remove(&conn);
         if self.diverged.remove(&conn) {
             self.found.retain(|mismatch| mismatch.conn != conn);
         }
+    }
+
+    pub(super) fn forget(&mut self, conn: ConnId) {
+        self.note_loaded(conn);
+        self.repairs.remove(&conn);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::room::testing::{at, config};
+
+    fn pop(spectators: &mut Spectators) -> Option<(Tick, DesyncPolicy)> {
+        spectators.pop(at(0), &config(1)).map(|(found, policy)| (found.tick, policy))
+    }
 
     #[test]
     fn a_report_that_beat_the_majority_is_compared_later_and_found_wrong_once() {
         let mut spectators = Spectators::default();
         spectators.defer(9, (5, 0xbad), false);
         spectators.review(|_| Err(()));
-        assert_eq!(spectators.pop(), None);
+        assert_eq!(pop(&mut spectators), None);
         spectators.review(|_| Ok(Some(1)));
         spectators.compare(9, (6, 0xbad), 2);
-        assert!(matches!(
-            [spectators.pop(), spectators.pop()],
-            [Some(Mismatch { tick: 5, .. }), None]
-        ));
+        assert_eq!(pop(&mut spectators), Some((5, DesyncPolicy::Repair)));
+        assert_eq!(pop(&mut spectators), None);
     }
 }

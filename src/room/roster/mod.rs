@@ -158,6 +158,16 @@ impl Roster {
         self.unsealed && self.places[seat.index()].predecessor == Some(true)
     }
 
+    /// Whether the seat's player may give a command now. An honest one waits until it has seen its
+    /// predecessor's run.
+    #[inline]
+    pub(super) fn admits_command(&mut self, seat: Seat, has_commands: impl Fn() -> bool) -> bool {
+        if self.awaits_predecessor(seat) && !has_commands() {
+            self.places[seat.index()].predecessor = Some(false);
+        }
+        !self.awaits_predecessor(seat)
+    }
+
     /// The seat's player is there. Returns whether it has been there before.
     pub(super) fn occupy(&mut self, seat: Seat) -> bool {
         let returns = self.state(seat).is_taken();
