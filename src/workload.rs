@@ -26,8 +26,8 @@ pub(crate) struct Workload {
     /// The most steps in a bout, while there is a cost.
     budget: u32,
     repeats: u8,
-    /// For how many bouts in a row the cost has made the next poll late.
-    strained: u8,
+    /// The cost after each of the latest bouts, or 0 where it was not what made the next poll late.
+    strain: [Nanos; 8],
 }
 
 impl Workload {
@@ -52,10 +52,12 @@ impl Workload {
             self.cost = ((gap - last_gap) / more_steps).max(0);
         }
         self.cost = self.cost.min(gap / steps);
-        self.strained = if is_late && self.cost > 0 { self.strained.saturating_add(1) } else { 0 };
+
         self.repeats = if more_steps == 0 { self.repeats % PROBE_AFTER + 1 } else { 0 };
         // A caller that is away for long between polls needs long bouts to keep up at all.
         let away = gap - self.cost * steps;
+        self.strain.rotate_right(1);
+        self.strain[0] = if is_late && away < gap / 3 { self.cost } else { 0 };
         let budget = (BOUT.max(4 * away) / self.cost.max(1)).max(1);
         let probe = Nanos::from(self.repeats == PROBE_AFTER);
         self.budget = u32::try_from(budget + probe).unwrap_or(u32::MAX);
@@ -66,11 +68,11 @@ impl Workload {
         self.cost
     }
 
-    /// Whether steps keep taking about as long as there is between two, or longer. One hiccup can
-    /// look like that, so it takes several bouts.
+    /// Whether steps keep taking about as long as there is between two, or longer. Uneven polls can
+    /// look like that, so it takes several bouts in a row.
     #[inline]
     pub(crate) fn is_overloaded(&self, interval: Nanos) -> bool {
-        self.strained >= 3 && self.cost >= interval - interval / 16
+        self.strain.iter().all(|&cost| cost >= interval - interval / 16)
     }
 
     /// Whether the bout may have another step, given a `limit` of the caller's own.

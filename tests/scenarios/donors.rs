@@ -127,7 +127,7 @@ fn a_player_returns_by_frames_when_no_right_snapshot_can_be_had() {
             await_event!(game, secs(20), Event::Reconnected { seat: Seat(1) });
             game.run(secs(1));
             assert_eq!(game.client(1).world().log.numbers(1), [0]);
-            assert!(desyncs(&game).is_empty());
+            assert_count!(game.events(), 0, Event::Desync { .. });
         }
     });
     with_world(|mode| {

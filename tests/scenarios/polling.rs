@@ -22,7 +22,8 @@ fn a_game_that_draws_few_frames_is_measured_rightly_and_neither_removed_nor_wait
                 game.run(secs(40));
                 assert_count!(game.events(), 0, Event::Throttled { .. } | Event::Left { .. });
                 let measured = game.room().player(Seat(1)).unwrap().rtt.unwrap();
-                assert!(measured.abs_diff(ms(rtt)) < ms(67), "{measured:?}");
+                // The room remembers when it sealed a frame only for longer than any input delay.
+                assert!(measured.abs_diff(ms(rtt.min(1000))) < ms(100), "{measured:?}");
             }
         }
     });

@@ -34,10 +34,13 @@ pub(in crate::room) enum Fallback {
 }
 
 impl Fallback {
-    /// The seat and tick of a player whom the frames on hand could bring back.
+    /// The seat and tick of a player whom the frames on hand could bring back if a snapshot fails.
+    /// One that has never stepped needs a snapshot, unless there is nobody to ask.
     fn frames<S: Simulation>(self, role: Role, cx: &Context<'_, S>) -> Option<(Seat, Tick)> {
         match (self, role) {
-            (Self::Frames(tick), Role::Player(seat)) if cx.frames_lead_from(tick, Some(seat)) => {
+            (Self::Frames(tick), Role::Player(seat))
+                if tick > 0 && cx.frames_lead_from(tick, Some(seat)) =>
+            {
                 Some((seat, tick))
             }
             _ => None,

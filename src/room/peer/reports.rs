@@ -165,6 +165,6 @@ mod tests {
     #[test]
     fn a_busy_client_is_behind_by_what_it_has_not_read_too() {
         assert_eq!(after(&[8, 30, 0, 0x80, 50], 2, 1), (20, 30, Some(Some(0))));
-        assert_eq!(after(&[8, 30, 9, 0x80, 50], 2, 1), (20, 40, Some(Some(9000))));
+        assert_eq!(after(&[8, 30, 99, 0x80, 50], 2, 1), (20, 33, Some(Some(99_000))));
     }
 }

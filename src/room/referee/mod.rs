@@ -23,7 +23,7 @@ const OVERDUE_REST: Nanos = 60 * SECOND;
 /// After so many seconds of the match with no majority, only one tick a second is put to the vote.
 const DENSE_VOTES: u64 = 30;
 /// So many of those stay open to players who are all far behind.
-const SPARSE_VOTES: u64 = 3600;
+const SPARSE_VOTES: usize = 3600;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -93,6 +93,7 @@ pub(super) struct Referee {
     settled: Option<Tick>,
     opened: Tick,
     tick_rate: u64,
+    dense_slots: usize,
     archive: Archive,
     spectators: Spectators,
     /// The last true checksum came from the room's own world.
@@ -114,13 +115,15 @@ impl Referee {
         let seats = config.setup.seats;
         let mut hashes = HashAgg::new(seats, config.checksum_slots, config.checksum_timeout);
         let tick_rate = u64::from(config.setup.tick_rate);
-        let dense = DENSE_VOTES * tick_rate / u64::from(config.limits.checksum_interval);
-        hashes.wait_for_late_votes((dense + SPARSE_VOTES) as usize);
+        let dense_slots =
+            (DENSE_VOTES * tick_rate / u64::from(config.limits.checksum_interval)) as usize;
+        hashes.wait_for_late_votes(dense_slots);
         Self {
             hashes,
             settled: None,
             opened: 0,
             tick_rate,
+            dense_slots,
             archive: Archive::new(config.setup.tick_rate),
             spectators: Spectators::default(),
             has_world: false,
@@ -185,10 +188,17 @@ impl Referee {
 
     /// Whether a checked tick is worth a slot.
     #[inline]
-    pub(super) fn wants(&self, tick: Tick) -> bool {
-        self.has_world
+    pub(super) fn wants(&mut self, tick: Tick) -> bool {
+        if self.has_world
             || self.settled.is_none_or(|settled| tick < settled + DENSE_VOTES * self.tick_rate)
-            || tick >= self.opened + self.tick_rate
+        {
+            return true;
+        }
+        // Players who have never reported are not worth the memory.
+        if self.latest.iter().any(Option::is_some) {
+            self.hashes.wait_for_late_votes(self.dense_slots + SPARSE_VOTES);
+        }
+        tick >= self.opened + self.tick_rate
     }
 
     /// Has a tick judged: against `truth`, or else by the majority.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use lockstep_room::{ClientStatus, Phase};
 
-use crate::plan::{self, LIMBO, pick};
-use crate::witness::Command;
+use crate::plan::{self, LIMBO, Spared, pick};
+use crate::witness::{Command, Saves};
 use crate::{Sim, ms};
 
 pub const LONGEST_OUTAGE: Duration = ms(5000);
@@ -15,20 +15,72 @@ impl Sim {
         let client = self.rng.below(self.actors.len() as u64) as usize;
         let longest = pick(&mut self.rng, &[ms(100), ms(1000), LONGEST_OUTAGE]);
         let time = self.rng.duration(longest);
-        if self.rng.chance(0.65) {
-            let what = self.trouble_client(client, time);
+        let spared = self.plan.spared;
+        if self.rng.chance(0.7) {
+            let what = match self.game.client(client).status() {
+                ClientStatus::Closed(_) => return,
+                _ if client == 0 && spared != Spared::Nothing => return,
+                _ if spared == Spared::Links || self.rng.chance(0.25) => {
+                    self.trouble_machine(client)
+                }
+                _ => self.trouble_client(client, time).into(),
+            };
             self.note(format!("client {client}: {what} ({time:.3?})"));
         } else if self.game.room().phase() <= Phase::Running {
-            let what = self.trouble_host(time);
+            let what = match spared {
+                _ if self.rng.chance(0.15) => self.add_guest(),
+                Spared::Nothing => self.trouble_host(time),
+                Spared::Bystander | Spared::Links => return,
+            };
             self.note(format!("host: {what} ({time:.3?})"));
+        }
+    }
+
+    /// A crowd comes one by one, so that each wants a snapshot of its own.
+    pub fn swell_crowd(&mut self) {
+        if self.plan.places > 3
+            && self.actors.len() < self.plan.places
+            && self.is_running()
+            && self.rng.chance(0.5)
+        {
+            self.add_actor(true);
+            let link = self.new_link().bandwidth(plan::NARROW);
+            self.game.set_link(self.actors.len() - 1, link);
+        }
+    }
+
+    fn add_guest(&mut self) -> &'static str {
+        if self.actors.len() >= 20 {
+            return "has guests enough";
+        }
+        let spectator = self.plan.spare_seats == 0 || self.rng.chance(0.5);
+        self.add_actor(spectator);
+        if spectator { "added a spectator" } else { "added a player" }
+    }
+
+    fn trouble_machine(&mut self, client: usize) -> String {
+        let actor = &mut self.actors[client];
+        match self.rng.below(10) {
+            0..6 => {
+                actor.slow = true;
+                let machine = self.plan.machine(&mut self.rng);
+                self.game.set_machine(client, machine);
+                format!("{machine:?}")
+            }
+            6..8 => {
+                (actor.shaken, actor.lied) = (true, true);
+                let saves =
+                    pick(&mut self.rng, &[Saves::AnotherState, Saves::Garbage, Saves::AnError]);
+                self.game.corrupt(client, |world| world.saves = saves);
+                format!("saves {saves:?}")
+            }
+            _ => self.corrupt(client).into(),
         }
     }
 
     fn trouble_client(&mut self, client: usize, time: Duration) -> &'static str {
         let (game, actor) = (&mut self.game, &mut self.actors[client]);
-        if matches!(game.client(client).status(), ClientStatus::Closed(_)) {
-            return "is out";
-        }
+
         let mut act = |what, action: &mut dyn FnMut(&mut crate::Match<'static, _>)| {
             action(game);
             what
@@ -38,8 +90,14 @@ impl Sim {
             20..32 => act("blacked out", &mut |game| game.black_out(client, time)),
             32..42 => act("severed", &mut |game| game.sever(client)),
             42..46 => act("reconnects", &mut |game| game.client_mut(client).reconnect()),
-            46..52 => act("frozen", &mut |game| game.freeze(client, time)),
-            52..55 => act("polled seldom", &mut |game| game.set_poll_interval(client, time / 5)),
+            46..52 => {
+                actor.slow = true;
+                act("frozen", &mut |game| game.freeze(client, time))
+            }
+            52..55 => {
+                actor.slow = true;
+                act("polled seldom", &mut |game| game.set_poll_interval(client, time / 5))
+            }
             55..58 => act("clock drifts", &mut |game| game.set_clock_drift(client, 5000)),
             58..68 => act("new link", &mut |game| game.set_link(client, plan::link(&mut self.rng))),
             68..76 => {
@@ -60,8 +118,7 @@ impl Sim {
                 game.send_to_room(client, &bytes);
                 "sends garbage"
             }
-            // Alone, a corrupted player is a relay room's majority. There it waits for the calm.
-            84..94 if !self.plan.relay => self.corrupt(client),
+            84..94 => self.corrupt(client),
             94..96 => {
                 (actor.doomed, actor.shaken) = (true, true);
                 act("leaves", &mut |game| game.client_mut(client).leave())
@@ -82,7 +139,10 @@ impl Sim {
 
     pub fn corrupt(&mut self, client: usize) -> &'static str {
         let target = self.game.client(client);
-        if target.seat().is_none() || target.world().is_tainted() {
+        // A spectator of protocol 1 reports no checksums.
+        let is_checked =
+            target.seat().is_some() || (self.actors[client].spectator && !self.actors[client].old);
+        if !is_checked || target.world().is_tainted() {
             return "spared";
         }
         let noise = self.rng.next_u64();
@@ -132,10 +192,9 @@ impl Sim {
                 game.room_mut().submit(&Command::Fork(self.crashes)).expect("the host has room");
                 "crashed"
             }
-            77..90 if self.actors.len() < 20 => {
-                let spectator = self.plan.spare_seats == 0 || self.rng.chance(0.5);
-                self.add_actor(spectator);
-                if spectator { "added a spectator" } else { "added a player" }
+            77..85 => {
+                game.set_host_machine(self.plan.machine(&mut self.rng));
+                "has a slow machine"
             }
             _ => {
                 game.room_mut().start();

@@ -5,7 +5,10 @@
 
 #![cfg(feature = "testkit")]
 
+mod bystander;
 mod faults;
+mod heap;
+mod majority;
 mod oracle;
 mod plan;
 mod witness;
@@ -15,14 +18,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::time::Duration;
 
-use lockstep_room::testkit::{Link, Match, Rng};
-use lockstep_room::{ClientStatus, Phase, Room};
+use lockstep_room::testkit::{Link, Machine, Match, Rng};
+use lockstep_room::{ClientStatus, Phase};
 
-use plan::Plan;
-use witness::{Command, Ledger, Witness};
-
-/// Far more than a match of this size needs, and far less than a leak reaches.
-const MAX_ROOM_HEAP: i64 = 4 << 20;
+use bystander::Bystander;
+use majority::Majority;
+use plan::{Plan, Spared};
+use witness::{Command, Ledger, Saves, Witness};
 
 type Checked = Result<(), String>;
 
@@ -40,10 +42,19 @@ const fn ms(ms: u64) -> Duration {
     Duration::from_millis(ms)
 }
 
-/// Runs one seed. Every fourth runs twice, to see that it gives the same bytes.
+/// Runs one seed. Every fourth runs twice, to see that it gives the same bytes. As many, and all with a
+/// crowd, run again up to their busiest moment, since a room must be dropped to be weighed.
 pub fn check(seed: u64) -> Checked {
-    let result = play(seed).and_then(|first| {
-        ensure!(!seed.is_multiple_of(4) || play(seed)? == first, "a second run sent other bytes");
+    let result = play(seed, Sim::run).and_then(|first| {
+        if seed.is_multiple_of(4) {
+            ensure!(
+                play(seed, Sim::run)?.game.digest() == first.game.digest(),
+                "a second run sent other bytes"
+            );
+        }
+        if seed % 4 == 2 || first.plan.places > 3 {
+            play(seed, |sim| sim.run_faults(first.busiest.1).and_then(|()| heap::check(sim)))?;
+        }
         Ok(())
     });
     result.map_err(|cause| {
@@ -52,12 +63,10 @@ pub fn check(seed: u64) -> Checked {
     })
 }
 
-/// Returns the digest of all that was sent.
-fn play(seed: u64) -> Result<u64, String> {
+fn play(seed: u64, run: impl FnOnce(&mut Sim) -> Checked) -> Result<Sim, String> {
     let mut sim = Sim::new(seed);
-    let result = catch_unwind(AssertUnwindSafe(|| sim.run())).unwrap_or(Err("a panic".into()));
-    match result {
-        Ok(()) => Ok(sim.game.digest()),
+    match catch_unwind(AssertUnwindSafe(|| run(&mut sim))).unwrap_or(Err("a panic".into())) {
+        Ok(()) => Ok(sim),
         Err(cause) => Err(format!("{cause}\n{:?}\n{}", sim.plan, sim.story.join("\n"))),
     }
 }
@@ -66,6 +75,12 @@ fn play(seed: u64) -> Result<u64, String> {
 #[derive(Debug, Default)]
 struct Actor {
     spectator: bool,
+    /// It speaks protocol 1.
+    old: bool,
+    /// Its machine or its loop has been slow.
+    slow: bool,
+    /// Its world has saved something else than itself.
+    lied: bool,
     /// How often it has been restarted.
     life: u32,
     /// How many commands `submit` has taken in this life.
@@ -87,6 +102,10 @@ struct Sim {
     actors: Vec<Actor>,
     checkpoint: Option<Vec<u8>>,
     crashes: u32,
+    bystander: Bystander,
+    majority: Majority,
+    /// The most clients that were loading at once, and the last time that there were so many.
+    busiest: (usize, Duration),
     /// The faults and events so far, for the report of a failure.
     story: Vec<String>,
     events_told: usize,
@@ -110,24 +129,46 @@ impl Sim {
             actors,
             checkpoint: None,
             crashes: 0,
+            bystander: Bystander::default(),
+            majority: Majority::default(),
+            busiest: Default::default(),
             story,
             events_told: 0,
         }
     }
 
-    fn run(&mut self) -> Checked {
+    /// Plays the part of the match that has faults, or so much of it.
+    fn run_faults(&mut self, limit: Duration) -> Checked {
         for _ in 0..self.plan.players {
             self.add_actor(false);
         }
-        let end = ms(3000 + self.rng.below(7000));
-        while self.game.now() < end {
+        if self.plan.spared != Spared::Nothing {
+            self.game.run(ms(100));
+            self.game.room_mut().start();
+        }
+        // A machine that is a little slow takes long to fall far behind.
+        let longest = if self.rng.chance(0.1) { 17_000 } else { 7000 };
+        let end = ms(3000 + self.rng.below(longest));
+        while self.game.now() < end.min(limit) {
             self.submit_some();
+            self.swell_crowd();
             if self.rng.chance(self.plan.fault_rate) {
                 self.inject_fault();
             }
             let step = self.rng.duration(ms(200));
             self.run_for(step)?;
+            let is_loading = |&client: &usize| {
+                matches!(self.game.client(client).status(), ClientStatus::Loading { .. })
+            };
+            self.busiest = self
+                .busiest
+                .max(((0..self.actors.len()).filter(is_loading).count(), self.game.now()));
         }
+        Ok(())
+    }
+
+    fn run(&mut self) -> Checked {
+        self.run_faults(Duration::MAX)?;
         self.heal()?;
         self.check_progress()?;
         self.check_blame_in_calm()?;
@@ -137,15 +178,24 @@ impl Sim {
         self.game.finish();
         self.note("finished".into());
         self.check_outcome()?;
-        self.check_room_heap()
+        heap::check(self)
     }
 
     fn add_actor(&mut self, spectator: bool) {
+        let old = self.rng.chance(self.plan.old_share);
         let config = self.game.next_config().spectator(spectator).even_pace(self.rng.chance(0.8));
-        let link = plan::link(&mut self.rng);
-        self.game.join_with(config, link);
+        let link = self.new_link();
+        self.game.join_with(config.max_protocol(if old { 1 } else { 2 }), link);
         let late = self.game.now() > Duration::ZERO;
-        self.actors.push(Actor { spectator, shaken: late, ..Actor::default() });
+        self.actors.push(Actor { spectator, old, shaken: late, ..Actor::default() });
+    }
+
+    fn new_link(&mut self) -> Link {
+        match self.plan.spared {
+            Spared::Bystander if self.actors.is_empty() => bystander::link(&mut self.rng),
+            Spared::Links => bystander::link(&mut self.rng),
+            _ => plan::link(&mut self.rng),
+        }
     }
 
     fn submit_some(&mut self) {
@@ -164,6 +214,10 @@ impl Sim {
     fn run_for(&mut self, time: Duration) -> Checked {
         self.game.run(time);
         self.tell_events();
+        self.majority.watch(&mut self.game, &self.plan);
+        if !self.majority.was_lost() {
+            self.bystander.check(&self.game, &self.plan)?;
+        }
         self.check_spectator_delay()
     }
 
@@ -171,10 +225,17 @@ impl Sim {
     fn heal(&mut self) -> Checked {
         self.note("healing".into());
         for client in 0..self.actors.len() {
-            self.game.set_link(client, Link::ms(self.rng.below(100)).datagrams(1200));
+            if self.plan.spared == Spared::Nothing
+                || (client > 0 && self.plan.spared == Spared::Bystander)
+            {
+                self.game.set_link(client, Link::ms(self.rng.below(100)).datagrams(1200));
+            }
+            self.game.set_machine(client, Machine::default());
+            self.game.corrupt(client, |world| world.saves = Saves::Itself);
             self.game.set_poll_interval(client, Duration::ZERO);
         }
         self.game.set_host_outputs_per_wake(usize::MAX);
+        self.game.set_host_machine(Machine::default());
         let room = self.game.room_mut();
         room.start();
         room.resume();
@@ -186,7 +247,8 @@ impl Sim {
     /// Runs until every client is playing, in step and with no command waiting, or is out.
     fn settle(&mut self) -> Checked {
         for _ in 0..900 {
-            if (0..self.actors.len()).all(|client| self.is_settled(client)) {
+            let is_at_pace = self.game.room().throttle() == 100 || !self.is_running();
+            if is_at_pace && (0..self.actors.len()).all(|client| self.is_settled(client)) {
                 return Ok(());
             }
             self.run_for(ms(200))?;
@@ -205,7 +267,7 @@ impl Sim {
             ClientStatus::Playing | ClientStatus::Lobby => {
                 client.tick() + lag + u64::from(self.plan.tick_rate) / 2 >= room.tick()
                     && (client.stats().waiting_commands == 0 || self.actors[index].rogue)
-                    && !client.world().is_tainted()
+                    && client.world().state.taint == self.majority.taint(&self.game)
             }
             _ => false,
         }
@@ -213,15 +275,6 @@ impl Sim {
 
     fn is_running(&self) -> bool {
         self.game.room().phase() == Phase::Running
-    }
-
-    /// Buffers keep their largest size, so what the room holds at the end shows its peak.
-    fn check_room_heap(&mut self) -> Checked {
-        let spare = Room::new(self.plan.config(0), Witness::new(Rc::default(), 0));
-        let room = std::mem::replace(self.game.room_mut(), spare.map_err(|e| e.to_string())?);
-        let heap = -allocation_counter::measure(|| drop(room)).bytes_current;
-        ensure!((1..MAX_ROOM_HEAP).contains(&heap), "the room holds {heap} bytes");
-        Ok(())
     }
 
     fn note(&mut self, what: String) {

@@ -3,10 +3,13 @@
 use std::rc::Rc;
 
 use lockstep_room::replay::{Player, Reader};
-use lockstep_room::{ClientEvent, ClientStatus, DesyncPolicy, Event, Phase, Reason, Resync, Seat};
+use lockstep_room::{
+    ClientEvent, ClientStatus, DesyncPolicy, Event, LagPolicy, Phase, Reason, Resync, Seat,
+};
 
+use crate::plan::Spared;
 use crate::witness::{State, Witness};
-use crate::{Checked, Sim, ensure, ms};
+use crate::{Actor, Checked, Sim, ensure, ms};
 
 impl Sim {
     pub fn check_spectator_delay(&self) -> Checked {
@@ -39,7 +42,11 @@ impl Sim {
         let players: Vec<_> =
             (0..self.actors.len()).filter_map(|c| Some((c, self.seat_of(c)?))).collect();
         let needed = if self.plan.relay { 2 } else { 1 };
-        if players.len() < needed || !self.is_running() || self.rng.chance(0.5) {
+        if players.len() < needed
+            || !self.is_running()
+            || self.majority.was_lost()
+            || self.rng.chance(0.5)
+        {
             return Ok(());
         }
         let victim = self.rng.below(players.len() as u64) as usize;
@@ -47,7 +54,8 @@ impl Sim {
             (players[victim], players[(victim + 1) % players.len()]);
         // Let those who have only just returned be expected again.
         self.run_for(ms(1000))?;
-        if self.seat_of(client).is_none() || self.actors[client].rogue {
+        let is_spared = client == 0 && self.plan.spared != Spared::Nothing;
+        if self.seat_of(client).is_none() || self.actors[client].rogue || is_spared {
             return Ok(());
         }
         let (seen, tick) = (self.game.events().len(), self.game.client(client).tick());
@@ -85,7 +93,9 @@ impl Sim {
         if let Some(violation) = &self.ledger.borrow().violation {
             return Err(violation.clone());
         }
-        self.check_no_false_blame()?;
+        if !self.majority.was_lost() {
+            self.check_no_false_blame()?;
+        }
         (0..self.actors.len()).try_for_each(|client| self.check_exit(client))?;
         let stayers = (0..self.actors.len()).filter(|&client| self.stayed(client));
         let mut worlds =
@@ -95,6 +105,7 @@ impl Sim {
         };
         ensure!(last.tick == self.game.room().tick(), "a world stopped at tick {}", last.tick);
         ensure!(worlds.all(|world| world.state == *last), "the worlds differ at the end");
+        ensure!(last.taint.is_none() || self.majority.was_lost(), "every world is wrong");
         (0..self.actors.len()).try_for_each(|client| self.check_commands(client, last))?;
         self.check_replay(last)
     }
@@ -165,8 +176,14 @@ impl Sim {
             Some(Reason::Desynced) => {
                 actor.corruptions + self.crashes as usize > repairs && actor.corruptions > 0
                     || actor.rogue
+                    || self.majority.was_lost()
             }
-            Some(Reason::NoDonor) => self.plan.relay && !has_sure_donor,
+            Some(Reason::TooSlow) => {
+                (actor.slow || actor.rogue) && matches!(self.plan.lag_policy, LagPolicy::Remove(_))
+            }
+            Some(Reason::NoDonor) => {
+                self.plan.relay && (!has_sure_donor || self.majority.was_lost())
+            }
             Some(Reason::Full) => client >= self.plan.players.into(),
             // After a crash its seat may be from the lost timeline, and that of someone kicked.
             _ => actor.doomed || (self.crashes > 0 && self.actors.iter().any(|other| other.doomed)),
@@ -210,9 +227,12 @@ impl Sim {
     }
 
     fn check_replay(&self, last: &State) -> Checked {
-        // After a crash a relay room's file starts mid-match, with no keyframe.
-        let unplayable =
-            self.plan.relay && (self.crashes > 0 || self.actors.iter().any(|actor| actor.rogue));
+        // A relay room's file holds the players' word, and after a crash it needs a donor's keyframe.
+        let is_doubtful = |actor: &Actor| actor.rogue || actor.lied;
+        let unplayable = self.plan.relay
+            && (self.crashes > 0
+                || self.majority.was_lost()
+                || self.actors.iter().any(is_doubtful));
         if !self.plan.record || unplayable || last.tick == 0 {
             return Ok(());
         }

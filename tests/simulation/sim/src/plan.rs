@@ -1,14 +1,27 @@
-//! The config and the links that a seed picks.
+//! The config, the links and the machines that a seed picks.
 
 use std::time::Duration;
 
-use lockstep_room::testkit::{Link, Rng};
-use lockstep_room::{DelayPolicy, DesyncPolicy, RoomConfig};
+use lockstep_room::testkit::{Link, Machine, Rng};
+use lockstep_room::{DelayPolicy, DesyncPolicy, LagPolicy, RoomConfig};
 
 use crate::ms;
 
 /// Longer than the faults of one run can keep a player away, unless one is meant to.
 pub const LIMBO: Duration = ms(25_000);
+
+/// Bytes a second: too few for the frames of a busy match.
+pub const NARROW: u64 = 4000;
+
+/// What a seed leaves alone, so that more can be asked of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spared {
+    Nothing,
+    /// The host and client 0, which must feel nothing of the others' troubles.
+    Bystander,
+    /// Every link too, so that nothing gives a reason for more input delay.
+    Links,
+}
 
 #[derive(Debug)]
 pub struct Plan {
@@ -22,6 +35,13 @@ pub struct Plan {
     pub fault_rate: f64,
     /// Seats that are left for late joiners.
     pub spare_seats: u16,
+    pub spared: Spared,
+    pub lag_policy: LagPolicy,
+    /// Places for spectators. If there are many, a crowd comes for them.
+    pub places: usize,
+    /// The share of clients that speak protocol 1.
+    pub old_share: f64,
+    pub transfer_bytes: usize,
     spectator_delay: Duration,
     delay_policy: DelayPolicy,
     per_player_delay: bool,
@@ -41,7 +61,25 @@ impl Plan {
     pub fn pick(rng: &mut Rng) -> Self {
         let most_players = pick(rng, &[3, 3, 5, 16]);
         let spectator_delay = ms(pick(rng, &[0, 0, 500, 4000]));
+        let spared = pick(
+            rng,
+            &[Spared::Nothing, Spared::Nothing, Spared::Nothing, Spared::Bystander, Spared::Links],
+        );
+        let lag_policies = [
+            LagPolicy::CatchUp,
+            LagPolicy::CatchUp,
+            LagPolicy::Remove(ms(2000)),
+            LagPolicy::SlowToMedian { floor: 25 },
+            LagPolicy::SlowToSlowest { floor: 50 },
+        ];
+        let has_crowd = rng.chance(0.05);
         Self {
+            spared,
+            // A host that slows the match has asked for the bystander to wait.
+            lag_policy: pick(rng, &lag_policies[..if spared == Spared::Nothing { 5 } else { 3 }]),
+            places: if has_crowd { 40 } else { 3 },
+            old_share: pick(rng, &[0.0, 0.0, 0.3, 1.0]),
+            transfer_bytes: pick(rng, &[128 << 10, 1 << 20]),
             players: 1 + rng.below(most_players) as u16,
             relay: rng.chance(0.4),
             tick_rate: pick(rng, &[5, 10, 20, 30, 30, 60]),
@@ -52,7 +90,7 @@ impl Plan {
                 DesyncPolicy::Remove
             },
             record: rng.chance(0.3),
-            ballast: pick(rng, &[0, 0, 0, 500, 50_000]),
+            ballast: if has_crowd { 50_000 } else { pick(rng, &[0, 0, 0, 500, 50_000]) },
             fault_rate: pick(rng, &[0.03, 0.1, 0.3, 0.6]),
             spare_seats: pick(rng, &[0, 0, 2]),
             spectator_delay,
@@ -70,6 +108,15 @@ impl Plan {
         }
     }
 
+    pub fn machine(&self, rng: &mut Rng) -> Machine {
+        let percent_of_tick = |percent| ms(10) * percent / self.tick_rate;
+        let mut chore = || ms(pick(rng, &[0, 0, 300, 3000]));
+        let machine = Machine::default().start(chore()).save(chore()).load(chore());
+        machine
+            .step(percent_of_tick(pick(rng, &[0, 50, 103, 150, 400])))
+            .checksum(percent_of_tick(pick(rng, &[0, 0, 30])))
+    }
+
     pub fn spectator_ticks(&self) -> u64 {
         (self.spectator_delay.as_millis() as u64 * u64::from(self.tick_rate)).div_ceil(1000)
     }
@@ -78,7 +125,9 @@ impl Plan {
         RoomConfig::builder(seed)
             .seats(self.players + self.spare_seats)
             .late_join(self.spare_seats > 0)
-            .spectators(3)
+            .spectators(self.places as _)
+            .lag_policy(self.lag_policy)
+            .transfer_bytes(self.transfer_bytes)
             .spectator_delay(self.spectator_delay)
             .tick_rate(self.tick_rate)
             .checksum_interval(self.checksum_interval)
@@ -106,7 +155,7 @@ pub fn link(rng: &mut Rng) -> Link {
         .jitter(ms(pick(rng, &[0, 0, 10, 80])))
         .loss(pick(rng, &[0.0, 0.0, 0.02, 0.1]));
     if rng.chance(0.15) {
-        link = link.bandwidth(pick(rng, &[20_000, 200_000]));
+        link = link.bandwidth(pick(rng, &[NARROW, 20_000, 200_000]));
     }
     if rng.chance(0.6) {
         link = link

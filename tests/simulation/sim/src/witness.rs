@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 /// The client, its life, and the command's number in that life.
 pub type Order = (u32, u32, u32);
 
+/// The client whose world was corrupted, and the noise that did it.
+pub type Taint = (usize, u64);
+
 /// Garbage is all but sure not to carry this.
 const SEAL: u64 = 0x5ea1_5ea1_5ea1_5ea1;
 
@@ -35,7 +38,7 @@ pub struct Ledger {
     pub violation: Option<String>,
 }
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
     pub tick: Tick,
     pub hash: u64,
@@ -44,27 +47,37 @@ pub struct State {
     /// Each with the seat that it came from.
     pub orders: Vec<(u16, Order)>,
     ballast: String,
+    /// It is part of the state so that it follows a snapshot.
+    pub taint: Option<Taint>,
+}
+
+/// What a world gives when it is saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Saves {
+    Itself,
+    AnotherState,
+    Garbage,
+    AnError,
 }
 
 pub struct Witness {
     pub state: State,
-    /// The client whose world this is, if it has been corrupted since it was last loaded.
-    taint: Option<usize>,
+    pub saves: Saves,
     ledger: Rc<RefCell<Ledger>>,
 }
 
 impl Witness {
     pub fn new(ledger: Rc<RefCell<Ledger>>, ballast: usize) -> Self {
         let state = State { ballast: "b".repeat(ballast), ..State::default() };
-        Self { state, taint: None, ledger }
+        Self { state, saves: Saves::Itself, ledger }
     }
 
     pub fn is_tainted(&self) -> bool {
-        self.taint.is_some()
+        self.state.taint.is_some()
     }
 
     pub fn corrupt(&mut self, client: usize, noise: u64) {
-        self.taint = Some(client);
+        self.state.taint = Some((client, noise));
         self.state.hash ^= noise | 1;
         self.report();
     }
@@ -76,8 +89,8 @@ impl Witness {
     fn report(&self) {
         let State { tick, hash, fork, .. } = self.state;
         let mut ledger = self.ledger.borrow_mut();
-        let agrees = match self.taint {
-            Some(client) => ledger.tainted.insert((client, tick, hash)) | true,
+        let agrees = match self.state.taint {
+            Some((client, _)) => ledger.tainted.insert((client, tick, hash)) | true,
             None => *ledger.healthy.entry((fork, tick)).or_insert(hash) == hash,
         };
         drop(ledger);
@@ -131,11 +144,17 @@ impl Simulation for Witness {
     }
 
     fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError> {
-        codec::encode(&self.state, out)
+        match self.saves {
+            Saves::Itself => codec::encode(&self.state, out),
+            Saves::AnotherState => {
+                codec::encode(&State { hash: !self.state.hash, ..self.state.clone() }, out)
+            }
+            Saves::Garbage => codec::encode(&[0xff_u8; 20], out),
+            Saves::AnError => Err(StateError::new("it won't")),
+        }
     }
 
     fn load(&mut self, bytes: &[u8]) -> Result<(), StateError> {
-        self.taint = None;
         codec::decode_into(&mut self.state, bytes)
     }
 

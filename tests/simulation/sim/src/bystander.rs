@@ -1,0 +1,50 @@
+//! Holds that a player with a good link and a fast machine feels nothing of the others' troubles.
+
+use std::time::Duration;
+
+use lockstep_room::testkit::{Link, Match, Rng};
+use lockstep_room::{ClientStatus, Phase, Tick};
+
+use crate::plan::{Plan, Spared};
+use crate::witness::Witness;
+use crate::{Checked, ensure, ms};
+
+pub fn link(rng: &mut Rng) -> Link {
+    if rng.chance(0.5) { Link::ms(40).datagrams(1200) } else { Link::ms(40) }
+}
+
+/// Watches client 0.
+#[derive(Default)]
+pub struct Bystander {
+    /// When it was first seen playing, and the room's tick then.
+    start: Option<(Duration, Tick)>,
+}
+
+impl Bystander {
+    pub fn check(&mut self, game: &Match<'_, Witness>, plan: &Plan) -> Checked {
+        let (room, client) = (game.room(), game.client(0));
+        let is_playing = client.status() == ClientStatus::Playing;
+        if plan.spared == Spared::Nothing
+            || room.phase() != Phase::Running
+            || (self.start.is_none() && !is_playing)
+        {
+            return Ok(());
+        }
+        let ticks = |time: Duration| time.as_millis() as u64 * u64::from(plan.tick_rate) / 1000;
+        let (since, first) = *self.start.get_or_insert((game.now(), room.tick()));
+        ensure!(
+            room.tick() + 1 >= first + ticks(game.now() - since),
+            "the room has waited for someone"
+        );
+        ensure!(is_playing, "the bystander is {:?}", client.status());
+        let behind = room.tick() - client.tick();
+        ensure!(behind <= ticks(ms(100)) + 2, "the bystander is {behind} ticks behind");
+        let delay = client.seat().and_then(|seat| room.player(seat)).map_or(0, |it| it.delay);
+        let is_short = u64::from(delay) <= (ticks(ms(150)) + 2).max(4);
+        ensure!(
+            is_short || plan.spared != Spared::Links,
+            "the bystander's input delay is {delay} ticks"
+        );
+        Ok(())
+    }
+}
