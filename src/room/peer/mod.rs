@@ -82,8 +82,10 @@ pub(super) struct Peer {
     role: Option<Role>,
     connection: Connection,
     reports: Reports,
-    /// The newest frame when it began to catch up. Only later ones measure its round trip.
+    /// The newest frame when it began to catch up.
     catch_up_to: Tick,
+    /// The newest frame that a full window held back. Only those after both measure its round trip.
+    held_back: Tick,
     /// A state that it was asked for. Any peer with a world can give one, and plays on meanwhile.
     upload: Option<Box<Upload>>,
     chore: Option<Chore>,
@@ -99,6 +101,7 @@ impl Peer {
             connection,
             reports,
             catch_up_to: 0,
+            held_back: 0,
             upload: None,
             chore: None,
         }
@@ -383,8 +386,12 @@ impl Peer {
         let frames = (acked, sequencer.horizon(self.seat()));
         let held =
             self.reports.stamp(frames, self.connection.dialect(), limits, sequencer.interval())?;
+        if self.connection.frames().lags(frames.1) {
+            self.held_back = frames.1;
+        }
         // A transfer fills the line, and would raise everyone's input delay.
-        let seat = self.seat().filter(|_| acked > self.catch_up_to && self.upload.is_none())?;
+        let is_timely = acked > self.catch_up_to.max(self.held_back) && self.upload.is_none();
+        let seat = self.seat().filter(|_| is_timely)?;
         Some((seat, self.connection.sample_rtt(|| sequencer.age(acked, now).checked_sub(held?))))
     }
 

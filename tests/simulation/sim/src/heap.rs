@@ -7,10 +7,11 @@ use lockstep_room::Room;
 use crate::witness::Witness;
 use crate::{Checked, Sim, ensure};
 
-/// For the room's parts, its world, and the frames of a match this short.
+/// For the room's parts and its world.
 const BASE: usize = 256 << 10;
-/// For a client's waiting commands and what is queued for it.
-const PER_CLIENT: usize = 8 << 10;
+/// For a player's waiting commands, its share of the frames, and what is queued for it.
+const PER_PLAYER: usize = 96 << 10;
+const PER_SPECTATOR: usize = 4 << 10;
 
 /// Weighs the room by dropping it, which is the end of the match.
 pub fn check(sim: &mut Sim) -> Checked {
@@ -18,9 +19,13 @@ pub fn check(sim: &mut Sim) -> Checked {
     let room = std::mem::replace(sim.game.room_mut(), spare.map_err(|error| error.to_string())?);
     let heap = -allocation_counter::measure(|| drop(room)).bytes_current;
     // Beside downloads: the room's own world, keyframes, and an upload from each player.
-    let worlds = 4 + usize::from(sim.plan.players);
-    let limit =
-        BASE + PER_CLIENT * sim.actors.len() + sim.plan.transfer_bytes + worlds * sim.plan.ballast;
+    let worlds = 4 + sim.actors.iter().filter(|actor| !actor.spectator).count();
+    let clients: usize = sim
+        .actors
+        .iter()
+        .map(|actor| if actor.spectator { PER_SPECTATOR } else { PER_PLAYER })
+        .sum();
+    let limit = BASE + clients + sim.plan.transfer_bytes + worlds * sim.plan.ballast;
     ensure!((1..limit as i64).contains(&heap), "the room holds {heap} bytes, and may hold {limit}");
     Ok(())
 }

@@ -226,6 +226,7 @@ impl Sim {
         self.note("healing".into());
         for client in 0..self.actors.len() {
             if self.plan.spared == Spared::Nothing
+                || self.actors[client].spectator
                 || (client > 0 && self.plan.spared == Spared::Bystander)
             {
                 self.game.set_link(client, Link::ms(self.rng.below(100)).datagrams(1200));
@@ -267,10 +268,18 @@ impl Sim {
             ClientStatus::Playing | ClientStatus::Lobby => {
                 client.tick() + lag + u64::from(self.plan.tick_rate) / 2 >= room.tick()
                     && (client.stats().waiting_commands == 0 || self.actors[index].rogue)
-                    && client.world().state.taint == self.majority.taint(&self.game)
+                    && (client.world().state.taint == self.majority.taint(&self.game)
+                        || self.is_unchecked(index))
             }
             _ => false,
         }
+    }
+
+    /// Whether it is a spectator that nobody can put right: a relay room needs players for that, and
+    /// one of protocol 1 can't be told that the majority has changed its mind.
+    fn is_unchecked(&self, client: usize) -> bool {
+        let actor = &self.actors[client];
+        actor.spectator && (self.majority.is_absent() || (actor.old && self.majority.was_lost()))
     }
 
     fn is_running(&self) -> bool {

@@ -12,6 +12,8 @@ use crate::witness::{Taint, Witness};
 pub struct Majority {
     /// A corrupted player was there without two honest ones to outvote it.
     was_lost: bool,
+    /// No player was connected at the last look.
+    is_absent: bool,
     events_seen: usize,
     /// The players that were honest and connected at the last look.
     honest: Vec<Seat>,
@@ -20,6 +22,10 @@ pub struct Majority {
 impl Majority {
     pub fn was_lost(&self) -> bool {
         self.was_lost
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.is_absent
     }
 
     /// Takes in what has happened since the last look, and settles a tie as a host that knows would.
@@ -46,6 +52,7 @@ impl Majority {
         let corrupted = corrupted.count().max(was_repaired.into());
         self.was_lost |= corrupted > 0 && steady <= corrupted;
         let others = Vec::from_iter(connected(game).filter_map(Client::seat));
+        self.is_absent = others.is_empty();
         // The room refuses a seat that is in no tie.
         honest.iter().chain(&others).any(|&seat| game.room_mut().pick(seat).is_ok());
         self.honest = honest;

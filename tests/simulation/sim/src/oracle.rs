@@ -97,7 +97,8 @@ impl Sim {
             self.check_no_false_blame()?;
         }
         (0..self.actors.len()).try_for_each(|client| self.check_exit(client))?;
-        let stayers = (0..self.actors.len()).filter(|&client| self.stayed(client));
+        let stayers = (0..self.actors.len())
+            .filter(|&client| self.stayed(client) && !self.is_unchecked(client));
         let mut worlds =
             stayers.map(|client| self.game.client(client).world()).chain(self.game.room().world());
         let Some(last) = worlds.next().map(|world| &world.state) else {
@@ -171,6 +172,8 @@ impl Sim {
         let has_sure_donor =
             self.crashes == 0 && (0..self.actors.len()).any(|other| self.is_sure_donor(other));
         let repairs = if self.plan.desync_policy == DesyncPolicy::Repair { 3 } else { 0 };
+        let may_be_too_slow =
+            (actor.slow || actor.rogue) && matches!(self.plan.lag_policy, LagPolicy::Remove(_));
         let justified = match self.exit(client) {
             Some(Reason::Ended) => self.stayed(client) || self.ended_early() || actor.doomed,
             Some(Reason::Desynced) => {
@@ -178,8 +181,10 @@ impl Sim {
                     || actor.rogue
                     || self.majority.was_lost()
             }
-            Some(Reason::TooSlow) => {
-                (actor.slow || actor.rogue) && matches!(self.plan.lag_policy, LagPolicy::Remove(_))
+            Some(Reason::TooSlow) => may_be_too_slow,
+            // Protocol 1 has no such reason.
+            Some(Reason::Kicked(why)) if why == Reason::TooSlow.to_string() => {
+                may_be_too_slow && actor.old
             }
             Some(Reason::NoDonor) => {
                 self.plan.relay && (!has_sure_donor || self.majority.was_lost())

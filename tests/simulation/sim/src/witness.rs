@@ -109,7 +109,7 @@ impl Simulation for Witness {
     type Command = Command;
 
     fn start(&mut self, setup: &Setup) -> Result<(), StateError> {
-        self.state.hash = setup.seed;
+        (self.state.hash, self.state.taint) = (setup.seed, None);
         self.state.present = vec![false; setup.seats.into()];
         Ok(())
     }
