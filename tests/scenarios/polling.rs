@@ -59,3 +59,21 @@ fn a_host_that_polls_unevenly_is_not_overloaded_and_loses_no_tick() {
         }
     }
 }
+
+#[test]
+fn reports_that_queue_on_a_narrow_link_do_not_pass_for_a_slow_machine() {
+    in_every_mode(|mode| {
+        for protocol in [1, 2] {
+            let mut game = mode.empty(seats(2).lag_policy(LagPolicy::Remove(secs(2))));
+            game.join(mode.clean_link(20));
+            game.join_with(
+                game.next_config().max_protocol(protocol),
+                mode.clean_link(40).bandwidth(4000),
+            );
+            game.run(secs(1));
+            (0..3000).for_each(|number| game.submit(1, &command(number)).unwrap());
+            game.run(secs(30));
+            assert_count!(game.events(), 0, Event::Left { .. });
+        }
+    });
+}

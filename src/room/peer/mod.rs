@@ -367,7 +367,13 @@ impl Peer {
             self.chore.take_if(|chore| !matches!(*chore, Chore::Saving(tick) if tick >= stepped));
         }
         match self.is_playing() {
-            true => self.reports.take(input, new_frames, self.connection.dialect(), limits, report),
+            true => self.reports.take(
+                (lane, input),
+                new_frames,
+                self.connection.dialect(),
+                limits,
+                report,
+            ),
             false => Ok(()),
         }
     }

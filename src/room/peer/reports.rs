@@ -5,6 +5,7 @@ use crate::format::control::Limits;
 use crate::format::input::Input;
 use crate::format::protocol::{Dialect, Feature};
 use crate::ids::Tick;
+use crate::io::Lane;
 use crate::reason::Fault;
 use crate::time::{MS, Nanos};
 
@@ -28,6 +29,8 @@ pub(super) struct Reports {
     next_checked: Tick,
     /// The last tick that its world is known to have stepped.
     reported: Option<Tick>,
+    /// The newest frame that it had when it reported.
+    in_hand: Tick,
     /// Set if a newer frame was acknowledged since the last poll.
     fresh_ack: Option<Held>,
     /// About how many frames each acknowledgement has lately brought, and for how many in a row.
@@ -65,7 +68,7 @@ impl Reports {
     #[inline]
     pub(super) fn take(
         &mut self,
-        input: &Input<'_>,
+        (lane, input): (Lane, &Input<'_>),
         new_frames: u64,
         dialect: Dialect,
         limits: &Limits,
@@ -83,6 +86,10 @@ impl Reports {
             tick = limits.next_checked(tick);
         }
         self.reported = self.reported.max(input.progress.map(|progress| progress.stepped));
+        // A bare datagram may have overtaken reports that are stuck on a narrow line.
+        if lane == Lane::Reliable || input.progress.is_some() || !input.checksums.is_empty() {
+            self.in_hand = self.in_hand.max(input.ack);
+        }
         if new_frames > 0 {
             let narrow = |number| u32::try_from(number).unwrap_or(u32::MAX);
             self.fresh_ack = Some(match dialect.has(Feature::Progress) {
@@ -117,7 +124,7 @@ impl Reports {
             Some(Held::Millis(millis)) => (Nanos::from(millis) * MS / interval) as u64,
             Some(Held::Frames(frames)) => u64::from(frames) - 1,
         };
-        self.lag.report(stepped.min(acked), newest.min(acked + unread));
+        self.lag.report(stepped.min(acked), newest.min(self.in_hand + unread));
         fresh_ack.map(|held| match held {
             Held::Millis(millis) => Some(u64::from(millis) * 1000),
             Held::Frames(frames) => self.held_for(frames, interval).map(|time| time as u64 / 1000),
@@ -150,7 +157,7 @@ mod tests {
         let (mut reports, input) = (Reports::default(), Input::read(bytes).unwrap());
         let (dialect, limits) =
             (Dialect::of(version), Limits { checksum_interval, ..Limits::DEFAULT });
-        reports.take(&input, 1, dialect, &limits, |_, _| {}).unwrap();
+        reports.take((Lane::Reliable, &input), 1, dialect, &limits, |_, _| {}).unwrap();
         let held = reports.stamp((input.ack, 60), dialect, &limits, 33 * MS);
         (reports.lag.stepped(), reports.lag.machine(), held)
     }
