@@ -44,6 +44,8 @@ need() {
 }
 
 # Usage: need_crate PROGRAM VERSION
+# A tool runs for seconds, so it is not worth the minutes that optimising it takes.
 need_crate() {
-    [[ $("$1" --version 2>/dev/null) == "$1 $2" ]] || cargo install --locked --force "$1@$2"
+    [[ $("$1" --version 2>/dev/null) == "$1 $2" ]] ||
+        CARGO_PROFILE_DEV_DEBUG=0 cargo install --debug --locked --force "$1@$2"
 }

@@ -157,6 +157,7 @@ mod manual {
         performance: "../docs/performance.md",
         reconnects: "../docs/reconnects.md",
         replays: "../docs/replays.md",
+        slow_machines: "../docs/slow-machines.md",
         transports: "../docs/transports.md",
     }
 }

@@ -58,11 +58,6 @@ pub enum ClientEvent {
         /// The world's tick now, which may be earlier than before.
         tick: Tick,
     },
-    /// The machine is too far behind to catch up soon, so the room sends a snapshot.
-    FellBehind {
-        /// How far behind, in ticks.
-        ticks: u64,
-    },
     /// A snapshot would not load, or had the wrong checksum. The room sends another.
     SnapshotRejected {
         /// What was wrong.
@@ -118,6 +113,11 @@ pub enum ClientEvent {
     Closed {
         /// Why.
         reason: Reason,
+    },
+    /// The machine is too far behind to catch up soon, so the room sends a snapshot.
+    FellBehind {
+        /// How far behind, in ticks.
+        ticks: u64,
     },
 }
 

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::authority::Authority;
 use super::catchup::{Catchup, Fallback};
+use super::checkpoint::{self, Parts};
 use super::lifecycle::Epochs;
 use super::pacer::Pacer;
 use super::peer::Role;
@@ -18,11 +19,10 @@ use super::roster::Roster;
 use super::sequencer::Sequencer;
 use super::timers::Timer;
 use super::{
-    DesyncPolicy, NoWorld, Phase, PlayerStats, RestoreError, Room, RoomConfig, RoomError,
-    RoomStats, restore,
+    DesyncPolicy, NoWorld, Phase, PlayerStats, RestoreError, Room, RoomConfig, RoomError, RoomStats,
 };
-use crate::format::checkpoint::{Checkpoint, SavedSnapshot, SeatNote};
-use crate::format::control::{MAX_SPEED, MIN_SPEED, Pace};
+use crate::format::checkpoint::SeatNote;
+use crate::format::control::{MAX_SPEED, MIN_SPEED};
 use crate::ids::{ConnId, Seat, SeatState, Tick, Ticket};
 use crate::reason::{CommandError, Reason};
 use crate::runner::Runner;
@@ -56,6 +56,8 @@ impl<S: Simulation> Room<S> {
     /// # Errors
     /// When the match is ending, or the world can't be saved.
     pub fn checkpoint(&mut self) -> Result<Vec<u8>, RoomError> {
+        // Checksums that were handled since the last poll may have something to say.
+        self.act_on_verdicts();
         if self.lifecycle.is_ending() {
             return Err(RoomError::Ended);
         }
@@ -63,53 +65,10 @@ impl<S: Simulation> Room<S> {
             Authority::World(world) => Some(world.save(0).map_err(RoomError::World)?),
             Authority::Players(_) => None,
         };
-        let (config, history) = (&self.config, self.sequencer.history());
-        // Beside the room's own world, older snapshots are of use only to delayed spectators.
-        let kept = self.catchup.snapshots().filter(|kept| {
-            world.as_ref().is_none_or(|world| config.spectator_delay > 0 && kept.tick < world.tick)
-        });
-        let snapshots = kept.chain(&world).filter(|snapshot| history.continues(snapshot.tick));
-        // Under that policy, the next room removes whoever is saved as diverged.
-        let removes = config.desync_policy == DesyncPolicy::Remove;
-        let save_seat = |seat| {
-            let diverged = if removes {
-                self.catchup.is_condemned(seat)
-            } else {
-                self.referee.has_diverged(seat)
-            };
-            self.roster.save(seat, self.sequencer.next_command(seat), diverged)
-        };
-        let is_condemned = |&seat: &Seat| !removes && self.catchup.is_condemned(seat);
-        let condemned =
-            self.roster.seats().filter(is_condemned).map(|seat| (seat, SeatNote::Condemned));
-        let replaced = self.roster.seats().filter_map(|seat| Some((seat, self.roster.note(seat)?)));
-        let checkpoint = Checkpoint {
-            notes: replaced.chain(condemned).collect(),
-            timeline: self.epochs.timeline(),
-            forks: self.epochs.forks().to_vec(),
-            build_id: config.build_id.clone(),
-            setup: config.setup.clone().into(),
-            command_depth: config.limits.command_depth,
-            started: self.lifecycle.has_started(),
-            tick: self.tick(),
-            pace: Pace { speed: self.speed(), paused: self.is_paused() },
-            seats: self.roster.seats().map(save_seat).collect(),
-            delays: self.players().map(|(_, player)| player.delay).collect(),
-            barred: self
-                .roster
-                .barred()
-                .map(|(ticket, why)| (*ticket, why.clone().into()))
-                .collect(),
-            spectator_tickets: self.roster.invited_spectators(),
-            open_to_play: config.open_to_play,
-            open_to_watch: config.open_to_watch,
-            commands: self.sequencer.waiting(),
-            frames: (history.oldest()..=self.tick()).filter_map(|tick| history.get(tick)).collect(),
-            snapshots: snapshots
-                .map(|it| SavedSnapshot { tick: it.tick, checksum: it.checksum, state: &it.state })
-                .collect(),
-        };
-        Ok(checkpoint.write())
+        let Self { config, epochs, lifecycle, roster, sequencer, referee, catchup, pacer, .. } =
+            &*self;
+        Ok(Parts { config, epochs, lifecycle, roster, sequencer, referee, catchup, pacer }
+            .write(world))
     }
 
     /// Whether a [`checkpoint`](Self::checkpoint) written now would let the match go on after a crash.
@@ -162,8 +121,8 @@ impl<S: Simulation> Room<S> {
         checkpoint: &[u8],
         epoch: u64,
     ) -> Result<Self, RestoreError> {
-        let saved = restore::open(checkpoint, &mut config)?;
-        let world = world.map(|world| restore::world(world, &saved, &config)).transpose()?;
+        let saved = checkpoint::open(checkpoint, &mut config)?;
+        let world = world.map(|world| checkpoint::world(world, &saved, &config)).transpose()?;
         let mut room = Self {
             sequencer: Sequencer::restore(&config, &saved)?,
             epochs: Epochs::restore(&saved, epoch).ok_or(RestoreError::EpochReused(epoch))?,

@@ -12,6 +12,7 @@
 mod api;
 mod authority;
 mod catchup;
+mod checkpoint;
 mod config;
 mod error;
 mod event;
@@ -22,7 +23,7 @@ mod pacer;
 mod peer;
 mod peers;
 mod referee;
-mod restore;
+
 mod roster;
 mod sequencer;
 mod snapshots;

@@ -167,7 +167,7 @@ impl Sequencer {
         let tick = self.horizon(seat);
         seat.map_or(Standing { tick, ..Standing::default() }, |seat| Standing {
             tick,
-            delay: self.delays.current(seat),
+            delay: self.delay(seat),
             next_command: self.next_command(seat),
             waiting: match dialect.has(Feature::NumberedRefusals) {
                 true => self.numbers.outstanding(seat),
@@ -179,6 +179,10 @@ impl Sequencer {
     #[inline]
     pub(super) fn next_command(&self, seat: Seat) -> u64 {
         self.numbers.next(seat)
+    }
+
+    pub(super) fn delay(&self, seat: Seat) -> u32 {
+        self.delays.current(seat)
     }
 
     pub(super) fn waiting_count(&self, seat: Seat) -> usize {
@@ -424,7 +428,7 @@ impl Sequencer {
     }
 
     pub(super) fn fill_player_stats(&self, seat: Seat, stats: &mut PlayerStats) {
-        stats.delay = self.delays.current(seat);
+        stats.delay = self.delay(seat);
         self.numbers.fill_stats(seat, stats);
         stats.waiting_commands = self.inputs.waiting_count(seat.into());
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lockstep_room::{ClientStatus, Phase};
+use lockstep_room::ClientStatus;
 
 use crate::plan::{self, LIMBO, Spared, pick};
 use crate::witness::{Command, Saves};
@@ -26,7 +26,7 @@ impl Sim {
                 _ => self.trouble_client(client, time).into(),
             };
             self.note(format!("client {client}: {what} ({time:.3?})"));
-        } else if self.game.room().phase() <= Phase::Running {
+        } else if self.is_open() {
             let what = match spared {
                 _ if self.rng.chance(0.15) => self.add_guest(),
                 Spared::Nothing => self.trouble_host(time),
@@ -142,7 +142,7 @@ impl Sim {
         // A spectator of protocol 1 reports no checksums.
         let is_checked =
             target.seat().is_some() || (self.actors[client].spectator && !self.actors[client].old);
-        if !is_checked || target.world().is_tainted() {
+        if !is_checked || !self.is_open() || target.world().is_tainted() {
             return "spared";
         }
         let noise = self.rng.next_u64();

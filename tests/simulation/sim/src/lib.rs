@@ -282,6 +282,10 @@ impl Sim {
         actor.spectator && (self.majority.is_absent() || (actor.old && self.majority.was_lost()))
     }
 
+    fn is_open(&self) -> bool {
+        self.game.room().phase() <= Phase::Running
+    }
+
     fn is_running(&self) -> bool {
         self.game.room().phase() == Phase::Running
     }
