@@ -123,7 +123,8 @@ impl Sim {
                 (actor.doomed, actor.shaken) = (true, true);
                 act("leaves", &mut |game| game.client_mut(client).leave())
             }
-            96..99 => {
+            // One that is out may not know yet that its seat is another's.
+            96..99 if !actor.doomed => {
                 (actor.doomed, actor.shaken) = (true, true);
                 let seat = game.client(client).seat();
                 seat.map(|seat| game.room_mut().kick(seat, "bye"));
@@ -189,7 +190,11 @@ impl Sim {
             70..77 if self.checkpoint.is_some() => {
                 game.crash(self.checkpoint.as_deref().unwrap_or_default(), time / 2);
                 self.crashes += 1;
-                game.room_mut().submit(&Command::Fork(self.crashes)).expect("the host has room");
+                let (mut ledger, tick) = (self.ledger.borrow_mut(), game.room().tick());
+                ledger.fork =
+                    Some((self.crashes, ledger.fork.map_or(tick, |fork| fork.1.min(tick))));
+                // The match is over if its last player was about to be removed.
+                _ = game.room_mut().submit(&Command::Fork(self.crashes));
                 "crashed"
             }
             77..85 => {

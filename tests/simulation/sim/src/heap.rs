@@ -7,8 +7,8 @@ use lockstep_room::Room;
 use crate::witness::Witness;
 use crate::{Checked, Sim, ensure};
 
-/// For the room's parts and its world.
-const BASE: usize = 256 << 10;
+/// For the room's parts, its world and its replay's buffers.
+const BASE: usize = 320 << 10;
 /// For a player's waiting commands, its share of the frames, and what is queued for it.
 const PER_PLAYER: usize = 96 << 10;
 const PER_SPECTATOR: usize = 4 << 10;

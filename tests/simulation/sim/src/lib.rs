@@ -241,6 +241,11 @@ impl Sim {
         room.start();
         room.resume();
         room.set_speed(100).map_err(|error| error.to_string())?;
+        // The host's stalls add up.
+        let tick = self.game.room().tick();
+        self.game.run_until(plan::LIMBO, |game| {
+            game.room().tick() > tick || game.room().phase() > Phase::Running
+        });
         self.run_for(faults::LONGEST_OUTAGE)?;
         self.settle()
     }
@@ -267,6 +272,10 @@ impl Sim {
             ClientStatus::Closed(_) => true,
             ClientStatus::Playing | ClientStatus::Lobby => {
                 client.tick() + lag + u64::from(self.plan.tick_rate) / 2 >= room.tick()
+                    && client
+                        .seat()
+                        .and_then(|seat| room.player(seat))
+                        .is_none_or(|it| it.ticks_behind.is_some())
                     && (client.stats().waiting_commands == 0 || self.actors[index].rogue)
                     && (client.world().state.taint == self.majority.taint(&self.game)
                         || self.is_unchecked(index))

@@ -36,6 +36,8 @@ pub struct Ledger {
     /// The checksums that corrupted worlds have had, and whose they were.
     pub tainted: HashSet<(usize, Tick, u64)>,
     pub violation: Option<String>,
+    /// The newest timeline, and the earliest tick that a crash has gone back to.
+    pub fork: Option<(u32, Tick)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -91,6 +93,8 @@ impl Witness {
         let mut ledger = self.ledger.borrow_mut();
         let agrees = match self.state.taint {
             Some((client, _)) => ledger.tainted.insert((client, tick, hash)) | true,
+            // The word of a fork can be held up, and until it comes there is no telling the timeline.
+            None if ledger.fork.is_some_and(|(newest, at)| fork < newest && tick > at) => true,
             None => *ledger.healthy.entry((fork, tick)).or_insert(hash) == hash,
         };
         drop(ledger);
