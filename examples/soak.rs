@@ -6,28 +6,28 @@ use std::ops::Range;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use lexopt::prelude::*;
+
 const USAGE: &str = "usage: soak [--from SEED] [--seeds COUNT]   (defaults: 0 and 1000)";
 
-fn seeds() -> Result<Range<u64>, String> {
+fn seeds() -> Result<Range<u64>, lexopt::Error> {
     let (mut from, mut count) = (0, 1000);
-    let mut args = std::env::args().skip(1);
-    while let Some(flag) = args.next() {
-        let setting = match flag.as_str() {
-            "--from" => &mut from,
-            "--seeds" => &mut count,
-            _ => return Err(format!("unknown argument {flag}")),
-        };
-        let value = args.next().and_then(|value| value.parse::<u64>().ok());
-        *setting = value.ok_or(format!("{flag} needs a whole number"))?;
+    let mut args = lexopt::Parser::from_env();
+    while let Some(arg) = args.next()? {
+        match arg {
+            Long("from") => from = args.value()?.parse::<u64>()?,
+            Long("seeds") => count = args.value()?.parse()?,
+            Long("help") | Short('h') => {
+                println!("{USAGE}");
+                std::process::exit(0);
+            }
+            _ => return Err(arg.unexpected()),
+        }
     }
     Ok(from..from.checked_add(count).ok_or("the seeds run past the largest")?)
 }
 
 fn main() -> ExitCode {
-    if std::env::args().any(|arg| arg == "--help" || arg == "-h") {
-        println!("{USAGE}");
-        return ExitCode::SUCCESS;
-    }
     let seeds = match seeds() {
         Ok(seeds) => seeds,
         Err(error) => {
@@ -36,17 +36,21 @@ fn main() -> ExitCode {
         }
     };
     let (start, total) = (Instant::now(), seeds.end - seeds.start);
-    let mut next_report = Duration::from_secs(2);
+    let (mut next_report, mut digest) = (Duration::from_secs(2), 0);
     for (done, seed) in seeds.enumerate() {
-        if let Err(failure) = fault_sim::check(seed) {
-            eprintln!("{failure}");
-            return ExitCode::FAILURE;
+        match fault_sim::check(seed) {
+            Ok(played) => digest ^= played,
+            Err(failure) => {
+                eprintln!("{failure}");
+                return ExitCode::FAILURE;
+            }
         }
         if start.elapsed() >= next_report {
             next_report += Duration::from_secs(5);
             println!("{} of {total} seeds passed in {:.0?}", done + 1, start.elapsed());
         }
     }
+    println!("digest {digest:016x}");
     println!("all {total} seeds passed in {:.1?}", start.elapsed());
     ExitCode::SUCCESS
 }

@@ -415,10 +415,13 @@ impl Slot {
     /// Clears a seat's bit, and returns whether it was set.
     #[inline]
     fn stop_awaiting(&mut self, bits: &mut u64, mask: u64) -> bool {
-        let awaited = *bits & mask != 0;
+        // Rust 1.95 miscompiles a comparison that is both cast and branched on (rust-lang/rust#158206).
+        if *bits & mask == 0 {
+            return false;
+        }
         *bits &= !mask;
-        self.missing -= u16::from(awaited);
-        awaited
+        self.missing -= 1;
+        true
     }
 
     #[cold]

@@ -5,7 +5,7 @@ use core::time::Duration;
 use super::ends::{Peer, PeerClock};
 use super::network::{End, Packet};
 use super::{Link, Machine, Match};
-use crate::{Lane, Room, RoomStats, Simulation};
+use crate::{Lane, Phase, Room, RoomError, RoomStats, Simulation};
 
 impl<S: Simulation> Match<'_, S> {
     /// Changes a client's link from now on. An open connection keeps its datagram size.
@@ -137,15 +137,19 @@ impl<S: Simulation> Match<'_, S> {
 
     /// Moves the match to a new room with another clock, which takes connections after `downtime`.
     /// On a slow [`Machine`], that counts from when the old room has done its work. Returns the old
-    /// room's last figures.
+    /// room's last figures. If what the room has yet to read ends the match, it stays where it is.
     ///
     /// # Panics
     /// If the checkpoint can't be written or restored.
     pub fn hand_over(&mut self, downtime: Duration) -> RoomStats {
         // The old room does all its work ahead of time, so that no time passes in this call.
         self.host.charge(self.now);
+        let was_open = self.host.room.phase() <= Phase::Running;
         self.read_for_room(Duration::MAX);
         let checkpoint = self.host.room.hand_over();
+        if was_open && checkpoint == Err(RoomError::Ended) {
+            return self.host.room.stats();
+        }
         let checkpoint = self.unwrap(checkpoint);
         self.host.charge(self.now);
         while !self.host.finished {

@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use lockstep_room::testkit::{Link, Match, Rng};
-use lockstep_room::{ClientStatus, Phase, Tick};
+use lockstep_room::{ClientStatus, Event, LagPolicy, Phase, Reason, Tick};
 
 use crate::plan::{Plan, Spared};
 use crate::witness::Witness;
 use crate::{Checked, ensure, ms};
+
+const FURTHEST_BEHIND: Duration = ms(10_000);
 
 pub fn link(rng: &mut Rng) -> Link {
     if rng.chance(0.5) { Link::ms(40).datagrams(1200) } else { Link::ms(40) }
@@ -18,6 +20,7 @@ pub fn link(rng: &mut Rng) -> Link {
 pub struct Bystander {
     /// When it was first seen playing, and the room's tick then.
     start: Option<(Duration, Tick)>,
+    events_seen: usize,
 }
 
 impl Bystander {
@@ -45,6 +48,23 @@ impl Bystander {
             is_short || plan.spared != Spared::Links,
             "the bystander's input delay is {delay} ticks"
         );
+        for event in &game.events()[std::mem::replace(&mut self.events_seen, game.events().len())..]
+        {
+            let is_unjust = match *event {
+                Event::DonorFailed { seat } => Some(seat) == client.seat(),
+                Event::Disconnected { reason: Reason::Silent, .. } => plan.spared == Spared::Links,
+                _ => false,
+            };
+            ensure!(!is_unjust, "for no fault of its own, {event}");
+        }
+        if plan.spared == Spared::Links && plan.lag_policy == LagPolicy::CatchUp {
+            let players =
+                (0..game.clients()).map(|it| game.client(it)).filter(|it| it.seat().is_some());
+            let last =
+                players.filter(|it| it.status() == ClientStatus::Playing).map(|it| it.tick()).min();
+            let behind = room.tick() - last.unwrap_or(0);
+            ensure!(behind <= ticks(FURTHEST_BEHIND), "a slow player is {behind} ticks behind");
+        }
         Ok(())
     }
 }

@@ -19,7 +19,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use lockstep_room::testkit::{Link, Machine, Match, Rng};
-use lockstep_room::{ClientStatus, Phase};
+use lockstep_room::{ClientStatus, Phase, codec};
 
 use bystander::Bystander;
 use majority::Majority;
@@ -44,7 +44,9 @@ const fn ms(ms: u64) -> Duration {
 
 /// Runs one seed. Every fourth runs twice, to see that it gives the same bytes. As many, and all with a
 /// crowd, run again up to their busiest moment, since a room must be dropped to be weighed.
-pub fn check(seed: u64) -> Checked {
+///
+/// Returns a digest of all that was sent and counted, which must be the same in every build.
+pub fn check(seed: u64) -> Result<u64, String> {
     let result = play(seed, Sim::run).and_then(|first| {
         if seed.is_multiple_of(4) {
             ensure!(
@@ -55,7 +57,7 @@ pub fn check(seed: u64) -> Checked {
         if seed % 4 == 2 || first.plan.places > 3 {
             play(seed, |sim| sim.run_faults(first.busiest.1).and_then(|()| heap::check(sim)))?;
         }
-        Ok(())
+        Ok(first.game.digest() ^ first.counted)
     });
     result.map_err(|cause| {
         let repeat = "cargo run --release --all-features --example soak -- --seeds 1 --from";
@@ -106,6 +108,8 @@ struct Sim {
     majority: Majority,
     /// The most clients that were loading at once, and the last time that there were so many.
     busiest: (usize, Duration),
+    /// A checksum of the room's last figures.
+    counted: u64,
     /// The faults and events so far, for the report of a failure.
     story: Vec<String>,
     events_told: usize,
@@ -132,6 +136,7 @@ impl Sim {
             bystander: Bystander::default(),
             majority: Majority::default(),
             busiest: Default::default(),
+            counted: 0,
             story,
             events_told: 0,
         }
@@ -178,6 +183,7 @@ impl Sim {
         self.game.finish();
         self.note("finished".into());
         self.check_outcome()?;
+        self.counted = codec::checksum(format!("{:?}", self.game.room().stats()).as_bytes());
         heap::check(self)
     }
 
