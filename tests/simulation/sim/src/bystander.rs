@@ -52,12 +52,17 @@ impl Bystander {
         {
             let is_unjust = match *event {
                 Event::DonorFailed { seat } => Some(seat) == client.seat(),
-                Event::Disconnected { reason: Reason::Silent, .. } => plan.spared == Spared::Links,
+                Event::Disconnected { reason: Reason::Silent, .. } => {
+                    plan.spared == Spared::Links && !plan.slow_steps
+                }
                 _ => false,
             };
             ensure!(!is_unjust, "for no fault of its own, {event}");
         }
-        if plan.spared == Spared::Links && plan.lag_policy == LagPolicy::CatchUp {
+        if plan.spared == Spared::Links
+            && plan.lag_policy == LagPolicy::CatchUp
+            && !plan.slow_chores
+        {
             let players =
                 (0..game.clients()).map(|it| game.client(it)).filter(|it| it.seat().is_some());
             let last =

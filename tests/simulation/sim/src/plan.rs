@@ -37,6 +37,10 @@ pub struct Plan {
     /// Seats that are left for late joiners.
     pub spare_seats: u16,
     pub spared: Spared,
+    /// Whether machines may be slow to step.
+    pub slow_steps: bool,
+    /// Whether they may be slow to start, save and load.
+    pub slow_chores: bool,
     pub lag_policy: LagPolicy,
     /// Places for spectators. If there are many, a crowd comes for them.
     pub places: usize,
@@ -74,8 +78,11 @@ impl Plan {
             LagPolicy::SlowToSlowest { floor: 50 },
         ];
         let has_crowd = rng.chance(0.05);
+        let (slow_steps, slow_chores) = pick(rng, &[(true, true), (true, false), (false, true)]);
         Self {
             spared,
+            slow_steps,
+            slow_chores,
             // A host that slows the match has asked for the bystander to wait.
             lag_policy: pick(rng, &lag_policies[..if spared == Spared::Nothing { 5 } else { 3 }]),
             places: if has_crowd { 40 } else { 3 },
@@ -110,8 +117,9 @@ impl Plan {
     }
 
     pub fn machine(&self, rng: &mut Rng) -> Machine {
-        let percent_of_tick = |percent| ms(10) * percent / self.tick_rate;
-        let mut chore = || ms(pick(rng, &[0, 0, 300, 3000]));
+        let percent_of_tick =
+            |percent| ms(if self.slow_steps { 10 } else { 0 }) * percent / self.tick_rate;
+        let mut chore = || ms(if self.slow_chores { pick(rng, &[0, 0, 300, 3000]) } else { 0 });
         let machine = Machine::default().start(chore()).save(chore()).load(chore());
         machine
             .step(percent_of_tick(pick(rng, &[0, 50, 103, 150, 400])))
