@@ -19,6 +19,7 @@ pub mod up {
     pub const UPLOAD: u8 = 5;
     pub const CHUNK: u8 = 6;
     pub const UPLOAD_FAILED: u8 = 7;
+    pub const PROGRESS: u8 = 8;
     pub const INPUT: u8 = 0x80;
     pub const HEARS: u8 = 0x40;
     pub const NUMBERED: u8 = 0x20;
@@ -45,6 +46,18 @@ pub mod down {
     pub const RUN: u8 = 0x81;
     pub const DEAF_RUN: u8 = 0x82;
     pub const HEARING_RUN: u8 = 0x83;
+}
+
+/// The field of a hello or a welcome that names these features.
+pub fn features(bits: u8) -> [u8; 3] {
+    [1, 1, bits]
+}
+
+/// The bits of the features.
+pub mod feature {
+    pub const PROGRESS: u8 = 1;
+    pub const SPECTATOR_CHECKSUMS: u8 = 2;
+    pub const NUMBERED_REFUSALS: u8 = 4;
 }
 
 /// The kinds of a frame's entries.

@@ -7,7 +7,7 @@ use super::log::Log;
 use super::options::{BUILD, MATCH_ID, MAX_BUFFERED, OWN, Options, TICK_RATE, TICKET, TIMEOUT};
 use crate::script::pick;
 use crate::toy::{MAX_COMMAND, MAX_DEPTH, MAX_SNAPSHOT, MAX_WAITING, Shape, State};
-use crate::wire::{CHUNK, Held, Reader, Writer, down, lane, reason, up};
+use crate::wire::{CHUNK, Held, Reader, Writer, down, feature, features, lane, reason, up};
 
 const MAX_TICKS: Tick = 40;
 /// A client that is further behind than this gets a snapshot.
@@ -43,6 +43,8 @@ struct Session {
     hello: Option<(u64, Held)>,
     greeted: bool,
     welcomed: bool,
+    /// The welcome named the features that change an input.
+    has_features: bool,
     /// The last frame that was sent; `None` while the client waits for a snapshot.
     sent: Option<Tick>,
     /// The tick of a snapshot that the client has not loaded.
@@ -150,6 +152,11 @@ impl Host {
         require(kind == up::HELLO || session.welcomed, "a message before the welcome")?;
         match kind {
             up::INPUT.. => return self.take_input(kind, lane, reader),
+            up::PROGRESS => {
+                require(session.has_features, "progress that the room has not asked for")?;
+                let (_behind_and_held, flags) = (reader.numbers::<2>(), reader.byte());
+                return self.take_input(flags, lane, reader);
+            }
             up::HELLO => {
                 let version = reader.number();
                 let name = (reader.bytes(), reader.take(16), reader.byte() == 1);
@@ -206,7 +213,7 @@ impl Host {
             reader.is_empty() || is_numbered || lane == Lane::Reliable,
             "a datagram's commands have no numbers",
         )?;
-        let is_silent = checksums == 0 && reader.is_empty();
+        let is_silent = (checksums == 0 || session.has_features) && reader.is_empty();
         require(is_silent || !self.options.spectator(), "a spectator plays")?;
         while !reader.is_empty() {
             let (_aim, command) = (reader.number(), reader.bytes());
@@ -247,7 +254,7 @@ impl Host {
             self.welcome(version, held);
         } else if session.leaving {
             self.tell(Writer::new(down::FAREWELL, &[self.log.next_command()]));
-            self.hang_up(&[reason::LEFT], true);
+            self.hang_up(&[reason::LEFT], !self.expects_close() && !self.provoked);
         } else if session.welcomed && session.sent.is_none() {
             self.snapshot(0, Snapshot::Right);
         }
@@ -277,6 +284,9 @@ impl Host {
         let Some(session) = &mut self.session else { return };
         (session.welcomed, session.sent) = (true, resume);
         session.next_checked = resume.unwrap_or(0);
+        session.has_features = version == 2 && self.options.features();
+        let granted = features(feature::PROGRESS | feature::SPECTATOR_CHECKSUMS);
+        let welcome = if session.has_features { welcome.raw(&granted) } else { welcome };
         self.tell(welcome);
         if self.ended {
             self.tell(Writer::new(down::END, &[self.log.tick()]));

@@ -63,6 +63,10 @@ impl Options {
         !self.flag(6)
     }
 
+    pub fn features(self) -> bool {
+        !self.flag(15)
+    }
+
     pub fn config(self) -> ClientConfig {
         let config = ClientConfig::builder(Ticket::new(TICKET))
             .build_id(BUILD)

@@ -36,6 +36,8 @@ pub enum Deed<'a> {
     Diverge(bool),
     Manner(Manner),
     ToggleAwake,
+    /// Stays so many ticks behind its frames.
+    Lag(u8),
     HangUp,
     Leave,
     /// Opens up to four connections, and says nothing on them.

@@ -59,6 +59,9 @@ macro_rules! on {
     };
 }
 
+#[cfg(test)]
+mod tests;
+
 struct Connection {
     id: ConnId,
     has_spoken: bool,
@@ -163,10 +166,13 @@ impl<'a> Rig<'a> {
             Action::Leap(power) => self.step(Duration::from_millis(1 << (power % 48))),
             Action::ClockBack => {
                 self.poll();
-                let before = self.tick();
+                let (before, is_behind) = (self.tick(), self.is_behind());
                 self.now -= Duration::from_secs(3600);
                 self.poll();
-                assert_eq!(self.tick(), before, "a tick is sealed as the clock goes back");
+                assert!(
+                    is_behind || self.tick() == before,
+                    "a tick is sealed as the clock goes back"
+                );
             }
             Action::HandOver => self.hand_over(),
         }
@@ -174,6 +180,11 @@ impl<'a> Rig<'a> {
 
     fn tick(&mut self) -> Tick {
         on!(self, room => room.tick())
+    }
+
+    /// Late polls can pass for slow steps, and then the room leaves some ticks for the next poll.
+    fn is_behind(&self) -> bool {
+        self.wait.is_some_and(|wait| wait.timeout <= Duration::from_millis(1))
     }
 
     fn step(&mut self, time: Duration) {
@@ -208,11 +219,11 @@ impl<'a> Rig<'a> {
         else {
             return;
         };
-        let before = self.tick();
+        let (before, is_behind) = (self.tick(), self.is_behind());
         self.step(wait.timeout - Duration::from_nanos(1));
         let is_running = on!(self, room => room.phase()) == Phase::Running;
         assert!(
-            !is_running || before == 0 || self.tick() == before,
+            !is_running || is_behind || before == 0 || self.tick() == before,
             "a tick is due before the deadline"
         );
     }
@@ -358,6 +369,7 @@ impl<'a> Rig<'a> {
             Deed::Diverge(other_way) => puppet.diverge(1 + u8::from(other_way)),
             Deed::Manner(manner) => puppet.set_manner(manner),
             Deed::ToggleAwake => puppet.toggle_awake(),
+            Deed::Lag(ticks) => puppet.set_lag((ticks % 16).into()),
             Deed::HangUp => {
                 if let Some(conn) = conn.filter(|&conn| self.forget(conn)) {
                     self.handle(Message::disconnected(conn));
@@ -490,40 +502,5 @@ impl<'a> Rig<'a> {
         self.oracle.note_hand_over(epoch);
         self.enter(HONEST..HONEST + usize::from(self.oracle.is_honest()));
         self.poll();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn rigs() -> impl Iterator<Item = Rig<'static>> {
-        // Three players, in each kind of room, on each lane and protocol, with each size of state.
-        (0..16u8).map(|n| Rig::open(Options::new([2 | n & 1 | (n >> 1) << 4, 0, 0xe0])))
-    }
-
-    #[test]
-    fn puppets_play_a_match_to_its_end() {
-        for mut rig in rigs() {
-            for action in [Action::Order, Action::Run(3), Action::HandOver, Action::Order] {
-                rig.perform(action);
-            }
-            rig.perform(Action::Host(HostCall::End));
-            (0..2).for_each(|_| rig.perform(Action::Run(3)));
-            let (phase, stats) = on!(rig, room => (room.phase(), room.stats()));
-            assert_eq!((phase, stats.commands), (Phase::Finished, 1), "{:?}", rig.options);
-            assert!(rig.oracle.is_honest());
-        }
-    }
-
-    #[test]
-    fn a_puppet_that_diverges_is_repaired() {
-        for mut rig in rigs() {
-            rig.perform(Action::Run(1));
-            rig.direct(1, Deed::Diverge(false));
-            (0..3).for_each(|_| rig.perform(Action::Run(3)));
-            let stats = on!(rig, room => room.stats());
-            assert_eq!((stats.desyncs, stats.snapshot_resyncs), (1, 1), "{:?}", rig.options);
-        }
     }
 }

@@ -113,6 +113,7 @@ impl Options {
             .keyframe_interval(TIMEOUT)
             .checksum_timeout(TIMEOUT / 2)
             .silence_timeout(TIMEOUT)
+            .load_timeout(TIMEOUT)
             .hello_timeout(TIMEOUT)
             .lobby_patience(TIMEOUT)
             .closing_timeout(TIMEOUT)

@@ -7,7 +7,7 @@ use super::options::{BUILD, MATCH_ID, Options, ticket_bytes};
 use super::oracle::Oracle;
 use crate::script::pick;
 use crate::toy::{MAX_SNAPSHOT, State};
-use crate::wire::{CHUNK, Held, Reader, Writer, down, lane, up};
+use crate::wire::{CHUNK, Held, Reader, Writer, down, feature, features, lane, up};
 
 /// The oracle keeps a bit for each command of a seat.
 const MAX_COMMANDS: u64 = 128;
@@ -26,6 +26,8 @@ pub struct Puppet {
     index: usize,
     options: Options,
     awake: bool,
+    /// How many of its frames it has not stepped.
+    lag: u64,
     manner: Manner,
     /// Its tick is that of the last frame it has.
     world: State,
@@ -60,6 +62,7 @@ impl Puppet {
             index,
             options,
             awake: true,
+            lag: 0,
             manner: Manner::Faithful,
             world: State::default(),
             epoch: None,
@@ -90,6 +93,10 @@ impl Puppet {
 
     pub fn toggle_awake(&mut self) {
         self.awake ^= true;
+    }
+
+    pub fn set_lag(&mut self, ticks: u64) {
+        self.lag = ticks;
     }
 
     pub fn set_manner(&mut self, manner: Manner) {
@@ -131,7 +138,9 @@ impl Puppet {
             .raw(&ticket_bytes(hello.ticket))
             .raw(&[hello.spectator.into()])
             .held(hello.held);
-        self.tell(message);
+        let all =
+            features(feature::PROGRESS | feature::SPECTATOR_CHECKSUMS | feature::NUMBERED_REFUSALS);
+        self.tell(if hello.version == 2 { message.raw(&all) } else { message });
         self.session = Some(Session {
             conn,
             hello,
@@ -248,7 +257,7 @@ impl Puppet {
             upload.into_iter().for_each(|id| self.upload(id, tick, oracle));
         }
         let datagrams = self.hello().is_some_and(|hello| hello.datagrams);
-        self.report(self.world.tick, lane(datagrams), oracle);
+        self.report(self.world.tick.saturating_sub(self.lag), lane(datagrams), oracle);
     }
 
     fn load(&mut self, oracle: &mut Oracle) {
@@ -279,6 +288,14 @@ impl Puppet {
         (probes.first()?.0 <= tick && is_playing).then(|| probes.remove(0))
     }
 
+    fn speaks_protocol_2(&self) -> bool {
+        self.hello().is_some_and(|hello| hello.version == 2)
+    }
+
+    fn gives_checksums(&self) -> bool {
+        self.seat().is_some() || self.speaks_protocol_2()
+    }
+
     fn ack(&self) -> Tick {
         if self.session.as_ref().is_some_and(|session| session.streaming) { self.tick() } else { 0 }
     }
@@ -292,7 +309,8 @@ impl Puppet {
     fn report(&mut self, last: Tick, lane: Lane, oracle: &mut Oracle) {
         let (interval, seat) = (self.options.checksum_interval(), self.seat());
         let mut input = self.input(0);
-        if let Some(seat) = seat.filter(|_| self.is_playing())
+        if self.gives_checksums()
+            && self.is_playing()
             && let Some(session) = &mut self.session
             && let first = session.next_checked.next_multiple_of(interval)
             && first <= last
@@ -303,20 +321,23 @@ impl Puppet {
                 input.0[0] += 1;
                 session.next_checked = tick + 1;
             }
-            oracle.reported(
-                self.index,
-                seat,
-                State { tick: session.next_checked - 1, ..self.world },
-            );
+            let state = State { tick: session.next_checked - 1, ..self.world };
+            seat.into_iter().for_each(|seat| oracle.reported(self.index, seat, state));
+        }
+        if self.speaks_protocol_2() && self.is_playing() {
+            input =
+                Writer::new(up::PROGRESS, &[self.world.tick - last, 100 * self.lag]).raw(&input.0);
         }
         self.outbox.push((lane, input));
     }
 
     /// Gives the checksum of a tick that was asked for, which may be off the interval.
     fn report_once(&mut self, tick: Tick, oracle: &mut Oracle) {
-        let Some(seat) = self.seat() else { return };
+        if !self.gives_checksums() {
+            return;
+        }
         let state = State { tick, ..self.world };
-        oracle.reported(self.index, seat, state);
+        self.seat().into_iter().for_each(|seat| oracle.reported(self.index, seat, state));
         self.tell(
             self.input(1).numbers(&[self.tick() - tick]).raw(&state.checksum().to_le_bytes()),
         );

@@ -43,7 +43,7 @@ impl Bystander {
         let behind = room.tick() - client.tick();
         ensure!(behind <= ticks(ms(100)) + 2, "the bystander is {behind} ticks behind");
         let delay = client.seat().and_then(|seat| room.player(seat)).map_or(0, |it| it.delay);
-        let is_short = u64::from(delay) <= (ticks(ms(150)) + 2).max(4);
+        let is_short = u64::from(delay) <= ticks(ms(100)).max(4);
         ensure!(
             is_short || plan.spared != Spared::Links,
             "the bystander's input delay is {delay} ticks"

@@ -152,7 +152,8 @@ impl Sim {
             self.game.room_mut().start();
         }
         // A machine that is a little slow takes long to fall far behind.
-        let longest = if self.rng.chance(0.1) { 17_000 } else { 7000 };
+        let is_long = self.rng.chance(if self.plan.spared == Spared::Links { 0.3 } else { 0.05 });
+        let longest = if is_long { 27_000 } else { 7000 };
         let end = ms(3000 + self.rng.below(longest));
         while self.game.now() < end.min(limit) {
             self.submit_some();

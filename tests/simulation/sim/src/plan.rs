@@ -9,7 +9,7 @@ use crate::ms;
 
 /// Longer than the faults of one run can keep a player away, unless one is meant to. A narrow
 /// link can have half a minute of snapshots queued.
-pub const LIMBO: Duration = ms(40_000);
+pub const LIMBO: Duration = ms(50_000);
 
 /// Bytes a second: too few for the frames of a busy match.
 pub const NARROW: u64 = 4000;
