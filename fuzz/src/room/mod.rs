@@ -201,6 +201,7 @@ impl<'a> Rig<'a> {
     fn pass_time(&mut self, time: Duration) {
         self.now += time;
         self.oracle.pass_time(time);
+        let was_behind = self.is_behind();
         let (before, is_held) =
             on!(self, room => (room.tick(), room.is_paused() && room.phase() == Phase::Running));
         self.poll();
@@ -209,7 +210,10 @@ impl<'a> Rig<'a> {
             assert!(!is_held || sealed == 0, "a tick is sealed in a pause");
             // Twice the normal speed is the most that a script sets.
             let most = 2 * time.min(TIMEOUT).as_millis() / TICK.as_millis() + 2;
-            assert!(u128::from(sealed) <= most, "{sealed} ticks are sealed in {time:?}");
+            assert!(
+                was_behind || u128::from(sealed) <= most,
+                "{sealed} ticks are sealed in {time:?}"
+            );
         }
     }
 

@@ -59,10 +59,9 @@ impl Bystander {
             };
             ensure!(!is_unjust, "for no fault of its own, {event}");
         }
-        if plan.spared == Spared::Links
-            && plan.lag_policy == LagPolicy::CatchUp
-            && !plan.slow_chores
-        {
+        // In a relay room, each donor that lies costs time.
+        let has_quick_snapshots = plan.spared == Spared::Links && !plan.slow_chores && !plan.relay;
+        if has_quick_snapshots && plan.lag_policy == LagPolicy::CatchUp {
             let players =
                 (0..game.clients()).map(|it| game.client(it)).filter(|it| it.seat().is_some());
             let last =
