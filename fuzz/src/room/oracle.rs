@@ -20,6 +20,8 @@ pub struct Oracle {
     /// The room's tick before the poll in hand.
     sealed: Tick,
     ending: bool,
+    /// The checkpoint is written, so the next room must find any further desync for itself.
+    handing_over: bool,
     epoch: u64,
     elapsed: Duration,
     /// Each frame that a puppet has had, by tick.
@@ -76,6 +78,7 @@ impl Oracle {
             trail: trail.clone(),
             sealed: 0,
             ending: false,
+            handing_over: false,
             epoch: 0,
             elapsed: Duration::ZERO,
             frames: Vec::with_capacity(32),
@@ -112,7 +115,7 @@ impl Oracle {
     }
 
     pub fn note_hand_over(&mut self, epoch: u64) {
-        self.epoch = epoch;
+        (self.epoch, self.handing_over) = (epoch, false);
         self.seats.iter_mut().for_each(|seat| seat.ledger.note_restore(self.sealed));
         self.host_commands.note_restore(self.sealed);
     }
@@ -315,7 +318,7 @@ impl Oracle {
     pub fn event(&mut self, event: &Event) {
         match *event {
             Event::Desync { seat, tick, expected, actual } => {
-                self.seats[seat.index()].diverged = true;
+                self.seats[seat.index()].diverged |= !self.handing_over;
                 assert_ne!(expected, actual, "a desync with the right checksum");
                 let is_right = expected == State::right(tick).checksum();
                 assert!(is_right || !self.knows_truth(), "a desync against a wrong checksum");
@@ -324,6 +327,7 @@ impl Oracle {
                 let is_wronged = seat.index() == HONEST && self.is_protected();
                 assert!(!is_wronged, "the honest player is blamed for a desync");
             }
+            Event::Ended { reason: Reason::HandedOver, .. } => self.handing_over = true,
             Event::Undecided { .. } => assert!(!self.knows_truth(), "a tie with no liar"),
             Event::Repaired { seat } => self.seats[seat.index()].diverged = false,
             Event::Reconnecting { seat, by: Resync::Frames, .. } => {

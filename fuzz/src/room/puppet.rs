@@ -257,7 +257,11 @@ impl Puppet {
             upload.into_iter().for_each(|id| self.upload(id, tick, oracle));
         }
         let datagrams = self.hello().is_some_and(|hello| hello.datagrams);
-        self.report(self.world.tick.saturating_sub(self.lag), lane(datagrams), oracle);
+        match self.world.tick {
+            // The match may not have begun, and then tick 0 is not yet open to checksums.
+            0 => self.outbox.push((lane(datagrams), self.input(0))),
+            tick => self.report(tick.saturating_sub(self.lag), lane(datagrams), oracle),
+        }
     }
 
     fn load(&mut self, oracle: &mut Oracle) {

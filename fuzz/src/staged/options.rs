@@ -102,6 +102,7 @@ impl Options {
             .keyframe_interval(secs(1))
             .checksum_timeout(secs(1))
             .silence_timeout(secs(2))
+            .load_timeout(secs(2))
             .hello_timeout(secs(1))
             .lobby_patience(secs(1))
             .closing_timeout(secs(1))
