@@ -49,6 +49,8 @@ pub struct Oracle {
 struct Seat {
     ledger: Ledger,
     diverged: bool,
+    /// A player has gone whose commands still run, even if its substitute is kicked.
+    had_leaver: bool,
     /// The host has asked for a repair. A room ignores checksums while one backs off.
     repaired_by_host: bool,
     dropped_at: Duration,
@@ -67,6 +69,7 @@ impl Oracle {
         let seat = |_| Seat {
             ledger: Ledger::new(),
             diverged: false,
+            had_leaver: false,
             repaired_by_host: false,
             dropped_at: Duration::ZERO,
         };
@@ -142,7 +145,9 @@ impl Oracle {
     }
 
     pub fn note_kick(&mut self, seat: usize, ticket: Option<u8>) {
-        self.seats[seat].ledger.note_kick(self.sealed);
+        if !self.seats[seat].had_leaver {
+            self.seats[seat].ledger.note_kick(self.sealed);
+        }
         self.barred |= ticket.map_or(0, |ticket| 1 << ticket);
     }
 
@@ -337,6 +342,7 @@ impl Oracle {
             Event::Left { seat, ref reason } => {
                 let away = self.elapsed - self.seats[seat.index()].dropped_at;
                 assert!(*reason != Reason::Expired || away >= TIMEOUT, "a seat expires early");
+                self.seats[seat.index()].had_leaver |= !matches!(reason, Reason::Kicked(_));
                 self.seats[seat.index()].diverged = false;
                 if seat.index() == HONEST {
                     assert!(!self.is_protected(), "the honest player loses its seat");
