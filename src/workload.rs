@@ -37,7 +37,7 @@ impl Workload {
         let steps = core::mem::take(&mut self.steps);
         if steps > 0 {
             let last = core::mem::replace(&mut self.last, (steps, wake.gap));
-            if self.cost > 0 || wake.overslept > LATE {
+            if self.cost > 0 || (wake.overslept > LATE && steps != last.0) {
                 self.learn(last, wake.overslept > LATE);
             }
         }
@@ -72,7 +72,7 @@ impl Workload {
     /// look like that, so it takes several bouts in a row.
     #[inline]
     pub(crate) fn is_overloaded(&self, interval: Nanos) -> bool {
-        self.strain.iter().all(|&cost| cost >= interval - interval / 16)
+        self.cost > 0 && self.strain.iter().all(|&cost| cost >= interval - interval / 16)
     }
 
     /// Whether the bout may have another step, given a `limit` of the caller's own.

@@ -174,12 +174,17 @@ impl Commands {
     #[inline]
     pub(super) fn retire_below(&mut self, number: u64) {
         self.retired = self.retired.max(number.min(self.sent));
+        if !self.gaps.is_empty() { self.pass_gaps(); }
+        self.drop_below(self.retired);
+        self.accept_below(self.retired);
+    }
+
+    #[cold]
+    fn pass_gaps(&mut self) {
         while let Some(&gap) = self.gaps.first().filter(|&&gap| gap <= self.retired) {
             self.gaps.pop_first();
             self.retired = self.retired.max(gap + 1);
         }
-        self.drop_below(self.retired);
-        self.accept_below(self.retired);
     }
 
     #[inline]

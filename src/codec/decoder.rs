@@ -31,6 +31,9 @@ fn end() -> Error {
 }
 
 #[cold]
+fn too_deep(limit: u32) -> Error { Cause::TooDeep(limit).into() }
+
+#[cold]
 fn invalid(what: &'static str) -> Error {
     Cause::Invalid(what).into()
 }
@@ -154,7 +157,8 @@ impl<'de> Decoder<'de> {
     fn nested<T>(&mut self, inside: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let levels = self.levels_left;
         if levels == 0 {
-            return Err(self.too_deep());
+            self.went_too_deep = true;
+return Err(too_deep(self.limits.depth));
         }
         self.levels_left = levels - 1;
         let result = inside(self);
@@ -162,11 +166,6 @@ impl<'de> Decoder<'de> {
         result
     }
 
-    #[cold]
-    fn too_deep(&mut self) -> Error {
-        self.went_too_deep = true;
-        Cause::TooDeep(self.limits.depth).into()
-    }
 
     /// As [`Self::nested`], for a struct or enum, which an error then names.
     #[inline]

@@ -116,7 +116,7 @@ pub(crate) fn decode_unsealed<'a, T: Deserialize<'a>>(
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_command<'a, T: Deserialize<'a>>(decoder: &mut Decoder<'a>) -> Result<T, DecodeError> {
     decoder.read().map_err(|_| match decoder.went_too_deep() {
         true => DecodeError::TooDeep,
