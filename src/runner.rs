@@ -148,15 +148,17 @@ impl<S: Simulation> Runner<S> {
         mut observe: impl FnMut(Entry<'_>),
     ) -> Result<(), Fault> {
         let mut entries = Entries::new(frame, self.seats);
-        while !entries.is_empty() {
+        loop {
+            while let Some((seat, bytes)) = entries.read_short_command() {
+                self.stage_if_decodable(seat.into(), bytes);
+                observe(Entry::Command(seat.into(), bytes));
+            }
+            if entries.is_empty() {
+                break;
+            }
             let entry = entries.read().inspect_err(|_| self.unstage())?;
             match entry {
-                // A relay room can't tell which commands decode, so every world skips the same.
-                Entry::Command(issuer, bytes) => {
-                    if let Ok(command) = codec::decode_bounded(bytes, self.command_depth) {
-                        self.commands.push((issuer, command));
-                    }
-                }
+                Entry::Command(issuer, bytes) => self.stage_if_decodable(issuer, bytes),
                 Entry::Seat(seat, change) => self.stage_seat_change(seat, change),
                 Entry::Delay(_) => {}
             }
@@ -164,6 +166,14 @@ impl<S: Simulation> Runner<S> {
         }
         self.step();
         Ok(())
+    }
+
+    /// A relay room can't tell which commands decode, so every world skips the same.
+    #[inline(always)]
+    fn stage_if_decodable(&mut self, issuer: Issuer, bytes: &[u8]) {
+        if let Ok(command) = codec::decode_bounded(bytes, self.command_depth) {
+            self.commands.push((issuer, command));
+        }
     }
 
     #[inline]

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::event::{ClientEvent, Outbox};
 use crate::format::control::{COMMAND_OVERHEAD, Limits, Standing};
-use crate::format::frame::Entry;
+use crate::format::frame::{DelayEntry, Entry};
 use crate::ids::{Issuer, Seat, Tick};
 use crate::queue::Queue;
 use crate::reason::CommandError;
@@ -112,7 +112,7 @@ impl Commands {
     }
 
     /// Takes what an entry in the frame of `tick` means for the commands of `seat`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn observe(
         &mut self,
         entry: Entry<'_>,
@@ -121,20 +121,30 @@ impl Commands {
         outbox: &mut Outbox,
     ) {
         match entry {
-            _ if tick <= self.known_up_to => {}
-            Entry::Command(issuer, _) if issuer == Issuer::Player(seat) => {
+            Entry::Command(Issuer::Player(whose), _)
+                if whose == seat && tick > self.known_up_to =>
+            {
                 self.retire_below(self.retired + 1)
             }
-            Entry::Delay(entry) if entry.seat.is_none_or(|whose| whose == seat) => {
-                match entry.notice {
-                    0 => self.delay = entry.delay,
-                    notice => outbox.event(ClientEvent::DelayAnnounced {
-                        delay: entry.delay,
-                        at: tick + u64::from(notice),
-                    }),
-                }
+            Entry::Delay(entry)
+                if entry.seat.is_none_or(|whose| whose == seat) && tick > self.known_up_to =>
+            {
+                self.note_delay(entry, tick, outbox)
             }
             _ => {}
+        }
+    }
+
+    #[cold]
+    fn note_delay(
+        &mut self,
+        DelayEntry { delay, notice, .. }: DelayEntry,
+        tick: Tick,
+        outbox: &mut Outbox,
+    ) {
+        match notice {
+            0 => self.delay = delay,
+            _ => outbox.event(ClientEvent::DelayAnnounced { delay, at: tick + u64::from(notice) }),
         }
     }
 
@@ -174,7 +184,9 @@ impl Commands {
     #[inline]
     pub(super) fn retire_below(&mut self, number: u64) {
         self.retired = self.retired.max(number.min(self.sent));
-        if !self.gaps.is_empty() { self.pass_gaps(); }
+        if !self.gaps.is_empty() {
+            self.pass_gaps();
+        }
         self.drop_below(self.retired);
         self.accept_below(self.retired);
     }

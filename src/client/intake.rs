@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use super::replica::Download;
 use super::{Client, ClientEvent, RoomInfo};
-use crate::format::control::{Held, Pace};
+use crate::format::control::{Held, NORMAL_SPEED, Pace};
 use crate::format::frames::Frames;
 use crate::format::messages::{ToClient, ToRoom, Welcome};
 use crate::ids::{ConnId, Tick};
@@ -194,6 +194,9 @@ impl<S: Simulation> Client<S> {
     fn set_pace(&mut self, pace: Pace, tick: Tick) {
         if let Some(room) = &self.room {
             self.playout.restart(tick, pace.interval(room.setup.tick_rate));
+            let two_seconds =
+                2 * room.setup.tick_rate * pace.speed.max(NORMAL_SPEED) / NORMAL_SPEED;
+            self.step_budget = self.config.max_steps_per_poll.unwrap_or(two_seconds);
         }
         if core::mem::replace(&mut self.pace, pace) != pace {
             let Pace { paused, speed } = pace;

@@ -23,7 +23,7 @@ pub use config::{ClientConfig, ClientConfigBuilder};
 pub use event::{ClientEvent, ClientOutput};
 pub use stats::{ClientStats, ClientStatus};
 
-use crate::format::control::{Limits, NORMAL_SPEED, Pace, Timeline};
+use crate::format::control::{Limits, Pace, Timeline};
 use crate::format::input::Progress;
 use crate::format::messages::ToRoom;
 use crate::format::protocol::Feature;
@@ -67,6 +67,8 @@ pub struct Client<S: Simulation> {
     /// Something has changed since the world was last stepped and the room last told.
     has_work: bool,
     workload: Workload,
+    /// The most steps between two waits.
+    step_budget: u32,
     /// The room is told what has come before more is stepped, since steps seem to be slow.
     acks_first: bool,
     /// How long, at most, stepping has kept what has come from being acknowledged.
@@ -102,6 +104,7 @@ impl<S: Simulation> Client<S> {
             outbox: Outbox::default(),
             has_work: true,
             workload: Workload::default(),
+            step_budget: 1,
             acks_first: false,
             held: 0,
             may_load: false,
@@ -347,9 +350,9 @@ impl<S: Simulation> Client<S> {
     #[inline]
     fn step_frames(&mut self) {
         self.answer_probes();
-        let (now, budget) = (self.clock.real(), self.step_budget());
+        let now = self.clock.real();
         while self.replica.can_step()
-            && self.workload.may_step(budget)
+            && self.workload.may_step(self.step_budget)
             && self.playout.is_due(self.tick() + 1, now)
         {
             // The world that a connection starts with is checked too.
@@ -362,13 +365,6 @@ impl<S: Simulation> Client<S> {
                 return self.outbox.event(ClientEvent::Stepped { tick: self.tick() });
             }
         }
-    }
-
-    #[inline]
-    fn step_budget(&self) -> u32 {
-        let rate = self.setup().map_or(1, |setup| setup.tick_rate);
-        let two_seconds = 2 * rate * self.pace.speed.max(NORMAL_SPEED) / NORMAL_SPEED;
-        self.config.max_steps_per_poll.unwrap_or(two_seconds)
     }
 
     #[inline]
@@ -482,7 +478,7 @@ impl<S: Simulation> Client<S> {
     fn idle_time(&self) -> Nanos {
         let now = self.clock.real();
         let step = match self.replica.can_step() {
-            true if self.workload.may_step(self.step_budget()) => {
+            true if self.workload.may_step(self.step_budget) => {
                 self.playout.time_until(self.tick() + 1, now)
             }
             true => self.playout.time_until(self.tick() + 1, now).max(BREATHER),

@@ -18,6 +18,8 @@ pub(super) struct Playout {
     even: bool,
     max_jitter: Nanos,
     interval: Nanos,
+    /// How many intervals a span of time can hold.
+    most_ticks: u64,
     /// Ticks count from here. Those up to it were old when they were sent, and show nothing.
     anchor: Tick,
     timing: Option<Timing>,
@@ -44,6 +46,7 @@ impl Playout {
             even: config.even_pace,
             max_jitter: nanos(config.max_jitter_buffer),
             interval: 1,
+            most_ticks: 0,
             anchor: 0,
             timing: None,
             jitter: 0,
@@ -58,6 +61,7 @@ impl Playout {
     pub(super) fn restart(&mut self, anchor: Tick, interval: Nanos) {
         self.anchor = anchor;
         self.interval = interval.max(1);
+        self.most_ticks = (LONGEST / self.interval) as u64;
         self.timing = None;
         self.last_step = None;
     }
@@ -167,10 +171,7 @@ impl Playout {
     fn ideal(&self, tick: Tick) -> Nanos {
         // Only a hostile room's ticks are far enough apart to overflow.
         let ticks = tick as i64 - self.anchor as i64;
-        ticks
-            .checked_mul(self.interval)
-            .filter(|time| time.unsigned_abs() < LONGEST as u64)
-            .unwrap_or(0)
+        if ticks.unsigned_abs() < self.most_ticks { ticks * self.interval } else { 0 }
     }
 
     #[inline]

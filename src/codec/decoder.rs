@@ -11,6 +11,7 @@ use super::limits::Limits;
 type Result<T> = core::result::Result<T, Error>;
 type Names = &'static [&'static str];
 
+#[derive(Clone)]
 pub(super) struct Decoder<'de> {
     rest: &'de [u8],
     limits: Limits,
@@ -31,7 +32,9 @@ fn end() -> Error {
 }
 
 #[cold]
-fn too_deep(limit: u32) -> Error { Cause::TooDeep(limit).into() }
+fn too_deep(limit: u32) -> Error {
+    Cause::TooDeep(limit).into()
+}
 
 #[cold]
 fn invalid(what: &'static str) -> Error {
@@ -158,14 +161,13 @@ impl<'de> Decoder<'de> {
         let levels = self.levels_left;
         if levels == 0 {
             self.went_too_deep = true;
-return Err(too_deep(self.limits.depth));
+            return Err(too_deep(self.limits.depth));
         }
         self.levels_left = levels - 1;
         let result = inside(self);
         self.levels_left = levels;
         result
     }
-
 
     /// As [`Self::nested`], for a struct or enum, which an error then names.
     #[inline]
@@ -180,6 +182,15 @@ return Err(too_deep(self.limits.depth));
     #[inline]
     fn fields(&mut self, len: usize) -> Fields<'_, 'de> {
         Fields { decoder: self, left: len }
+    }
+
+    /// Reads a tuple that has more parts than there are bytes left. It takes the decoder by value so that
+    /// the caller's can stay in registers.
+    #[cold]
+    #[inline(never)]
+    fn short_tuple<V: Visitor<'de>>(mut self, len: usize, visitor: V) -> (Self, Result<V::Value>) {
+        let result = visitor.visit_seq(self.fields(len));
+        (self, result)
     }
 
     #[inline]
@@ -285,7 +296,15 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 
     #[inline]
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
-        self.nested(|this| visitor.visit_seq(this.fields(len)))
+        self.nested(|this| {
+            // With this known, the optimiser reads an array of bytes in one move.
+            if this.rest.len() >= len {
+                return visitor.visit_seq(this.fields(len));
+            }
+            let result;
+            (*this, result) = this.clone().short_tuple(len, visitor);
+            result
+        })
     }
 
     #[inline]

@@ -78,6 +78,17 @@ impl<'a> Entries<'a> {
         self.reader.is_empty()
     }
 
+    /// Reads the next entry if it is a player's command with a head and a length of one byte each, as most are.
+    #[inline]
+    pub(crate) fn read_short_command(&mut self) -> Option<(Seat, &'a [u8])> {
+        let &[head @ 4..0x80, len @ ..0x80, ref rest @ ..] = self.reader.0 else { return None };
+        let (seat, (bytes, rest)) = (u16::from(head >> 2) - 1, rest.split_at_checked(len.into())?);
+        (u64::from(head & 3) == COMMAND && seat < self.seats).then(|| {
+            self.reader.0 = rest;
+            (Seat(seat), bytes)
+        })
+    }
+
     #[inline]
     pub(crate) fn read(&mut self) -> Result<Entry<'a>, Fault> {
         let head = self.reader.varint()?;

@@ -100,7 +100,7 @@ pub(crate) struct InputWriter<'a> {
 }
 
 impl<'a> InputWriter<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(
         out: &'a mut Vec<u8>,
         ack: Tick,

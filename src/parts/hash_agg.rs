@@ -89,6 +89,8 @@ pub struct HashAgg {
     keep_undecided_from: Tick,
     timeout: Duration,
     slots: VecDeque<Slot>,
+    /// The tick of the first of them.
+    oldest: Tick,
     /// Slots before this one are all closed.
     first_open: usize,
     /// A bit for each seat, as are the two below.
@@ -145,6 +147,7 @@ impl HashAgg {
             keep_undecided_from: Tick::MAX,
             timeout,
             slots: VecDeque::new(),
+            oldest: 0,
             first_open: 0,
             expected: no_seats.clone(),
             overdue: no_seats,
@@ -222,17 +225,26 @@ impl HashAgg {
             state: HashState::Pending,
             closed: false,
         });
+        self.oldest = self.slots[0].tick;
     }
 
     /// Takes a player's checksum, even after its time ran out. Returns false if the tick has no
     /// slot, so that nothing was compared.
     #[inline]
     pub fn report(&mut self, seat: Seat, tick: Tick, checksum: u64) -> bool {
-        let Some(index) = self.find(tick).filter(|_| seat.0 < self.seats) else {
+        if seat.0 >= self.seats {
             return false;
+        }
+        let mut index = tick.wrapping_sub(self.oldest) as usize;
+        let slot = match self.slots.get_mut(index) {
+            Some(slot) if slot.tick == tick => slot,
+            _ => {
+                let Some(found) = self.search(tick) else { return false };
+                index = found;
+                &mut self.slots[index]
+            }
         };
         let (word, mask) = bit(seat);
-        let slot = &mut self.slots[index];
         let awaited =
             slot.stop_awaiting(&mut self.awaited[index * self.expected.len() + word], mask);
         if awaited && !slot.closed {
@@ -358,11 +370,16 @@ impl HashAgg {
     #[inline]
     fn find(&self, tick: Tick) -> Option<usize> {
         // Right at once when every tick is checked.
-        let guess = tick.checked_sub(self.slots.front()?.tick)? as usize;
+        let guess = tick.wrapping_sub(self.oldest) as usize;
         match self.slots.get(guess) {
             Some(slot) if slot.tick == tick => Some(guess),
-            _ => self.slots.binary_search_by_key(&tick, |s| s.tick).ok(),
+            _ => self.search(tick),
         }
+    }
+
+    #[inline(never)]
+    fn search(&self, tick: Tick) -> Option<usize> {
+        self.slots.binary_search_by_key(&tick, |slot| slot.tick).ok()
     }
 
     fn note_overdue(&mut self, index: usize) {

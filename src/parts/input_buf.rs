@@ -136,15 +136,11 @@ impl InputBuf {
         let budget = self.limits.bytes_per_tick.max(1);
         let host = self.lines.len() - 1;
         for (index, line) in self.lines.iter_mut().enumerate() {
-            let issuer = match index == host {
-                true => Issuer::Host,
-                false => Issuer::Player(Seat(index as u16)),
-            };
             while line.debt < budget
                 && let Some((_, bytes)) = line.commands.pop_if(|target| target <= sealed)
             {
                 line.debt += bytes.len() + COMMAND_OVERHEAD;
-                take(issuer, bytes);
+                take(if index == host { Issuer::Host } else { Seat(index as u16).into() }, bytes);
             }
             line.debt = line.debt.saturating_sub(budget);
         }

@@ -70,9 +70,9 @@ impl<S: Simulation> Room<S> {
 
     #[inline]
     fn on_bytes(&mut self, id: PeerId, lane: Lane, bytes: &[u8]) {
-        self.peers.note_received(id, bytes.len());
-        let result = match Input::starts(bytes, self.peers[id].connection().dialect()) {
-            _ if self.peers[id].is_parting() => Ok(()),
+        let peer = self.peers.note_received(id, bytes.len());
+        let result = match Input::starts(bytes, peer.connection().dialect()) {
+            _ if peer.is_parting() => Ok(()),
             true => self.on_input(id, lane, bytes),
             false => self.on_control(id, lane, bytes),
         };

@@ -163,10 +163,11 @@ impl<S: Simulation> Room<S> {
     /// Gives the time to all that was handled since the last poll.
     #[inline]
     fn take_in(&mut self) {
-        while let Some(id) = self.peers.pop_touched() {
-            let peer = &mut self.peers[id];
+        let (now, is_closing) = (self.clock.awake(), self.lifecycle.phase() == Phase::Closing);
+        self.peers.visit_touched(|peer| {
+            let newest = self.sequencer.horizon(peer.seat());
             // An overloaded room reads late, which is no fault of the link's.
-            if let Some((seat, rtt)) = peer.stamp(self.clock.awake(), &self.sequencer, &self.limits)
+            if let Some((seat, rtt)) = peer.stamp(now, newest, &self.sequencer)
                 && !self.workload.is_overloaded(self.sequencer.interval())
             {
                 self.sequencer.note_rtt(seat, rtt);
@@ -179,14 +180,11 @@ impl<S: Simulation> Room<S> {
                 }
                 self.catchup.revisit(&mut self.timers);
             }
-            if self.lifecycle.phase() == Phase::Closing && peer.has_finished(self.sequencer.tick())
-            {
+            if is_closing && peer.has_finished(self.sequencer.tick()) {
                 self.timers.fire(Timer::Phase);
             }
-            if peer.lacks_frames(&self.sequencer) {
-                self.peers.schedule(id);
-            }
-        }
+            peer.lacks_frames(newest)
+        });
         self.act_on_verdicts();
     }
 

@@ -33,11 +33,14 @@ pub(super) enum Departure {
     Recall(PeerId),
 }
 
+const VALID: &str = "an id is valid for a whole step";
+
 #[derive(Debug)]
 struct Slot {
     peer: Peer,
     /// Connections that opened later have higher ones.
     serial: u64,
+    is_touched: bool,
 }
 
 /// A queue in which no peer stands twice. One that has gone stays in it until its turn.
@@ -82,8 +85,11 @@ struct Seated {
 pub(super) struct Peers {
     slots: Vec<Option<Slot>>,
     by_conn: HashTable<(ConnId, PeerId)>,
+    /// By the low bits of a connection's id: the latest peer that has them. It spares most hashing in a
+    /// small room.
+    hints: [u8; 16],
     /// Those that await the time of the next poll.
-    touched: Line,
+    touched: Vec<PeerId>,
     /// Those with frames or chunks to be sent. They are served one at a time, as the host takes the
     /// outputs, so that a crowd's windows are never all in memory at once.
     scheduled: Line,
@@ -112,7 +118,8 @@ impl Peers {
         Self {
             slots: Vec::new(),
             by_conn: HashTable::new(),
-            touched: Line::default(),
+            hints: [0; 16],
+            touched: Vec::new(),
             scheduled: Line::default(),
             departures: VecDeque::new(),
             limits: FrameLimits::new(config),
@@ -129,15 +136,21 @@ impl Peers {
     pub(super) fn insert(&mut self, conn: ConnId) -> PeerId {
         let id = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
-            self.touched.is_queued.push(false);
+
             self.scheduled.is_queued.push(false);
             PeerId(self.slots.len() as u32 - 1)
         });
         self.opened += 1;
-        let slot = Slot { peer: Peer::new(conn), serial: self.opened };
+        let slot = Slot { peer: Peer::new(conn), serial: self.opened, is_touched: false };
         self.slots[id.0 as usize] = Some(slot);
         self.by_conn.insert_unique(hash(conn), (conn, id), |entry| hash(entry.0));
+        self.hints[conn as usize % 16] = id.0 as u8;
         self.strangers.insert(self.opened, id);
+        // A place can be filled many times between two polls.
+        if self.touched.len() > 2 * self.slots.len() {
+            self.touched.sort_unstable();
+            self.touched.dedup();
+        }
         self.note_received(id, 0);
         id
     }
@@ -159,7 +172,7 @@ impl Peers {
         reason: Option<Reason>,
         outbox: &mut Outbox,
     ) -> Option<Peer> {
-        let Slot { mut peer, serial } = self.slots[id.0 as usize].take()?;
+        let Slot { mut peer, serial, .. } = self.slots[id.0 as usize].take()?;
         if let Some(reason) = reason {
             peer.connection_mut().close(outbox, reason);
         }
@@ -189,7 +202,11 @@ impl Peers {
 
     #[inline]
     pub(super) fn find(&self, conn: ConnId) -> Option<PeerId> {
-        self.by_conn.find(hash(conn), |entry| entry.0 == conn).map(|entry| entry.1)
+        let hint = self.hints[conn as usize % 16];
+        match self.slots.get(usize::from(hint)) {
+            Some(Some(slot)) if slot.peer.conn() == conn => Some(PeerId(hint.into())),
+            _ => self.by_conn.find(hash(conn), |entry| entry.0 == conn).map(|entry| entry.1),
+        }
     }
 
     pub(super) fn in_seat(&self, seat: Seat) -> Option<PeerId> {
@@ -247,16 +264,29 @@ impl Peers {
 
     /// Notes that a peer showed life, with so many bytes.
     #[inline]
-    pub(super) fn note_received(&mut self, id: PeerId, bytes: usize) {
+    pub(super) fn note_received(&mut self, id: PeerId, bytes: usize) -> &mut Peer {
         self.bytes_received += bytes as u64;
-        self[id].connection_mut().note_received(bytes);
-        self.touched.push(id);
+        let slot = self.slots[id.0 as usize].as_mut().expect(VALID);
+        if !core::mem::replace(&mut slot.is_touched, true) {
+            self.touched.push(id);
+        }
+        slot.peer.connection_mut().note_received(bytes);
+        &mut slot.peer
     }
 
-    /// A peer that has shown life since the last poll.
+    /// Visits each peer that has shown life since the last poll. Those for which `visit` returns true
+    /// are [scheduled](Self::schedule).
     #[inline]
-    pub(super) fn pop_touched(&mut self) -> Option<PeerId> {
-        self.touched.pop(&self.slots)
+    pub(super) fn visit_touched(&mut self, mut visit: impl FnMut(&mut Peer) -> bool) {
+        for &id in &self.touched {
+            if let Some(slot) = &mut self.slots[id.0 as usize]
+                && core::mem::take(&mut slot.is_touched)
+                && visit(&mut slot.peer)
+            {
+                self.scheduled.push(id);
+            }
+        }
+        self.touched.clear();
     }
 
     /// Has the peer sent what it is owed, in its turn.
@@ -364,12 +394,12 @@ impl Peers {
 
     #[inline]
     fn slot(&self, id: PeerId) -> &Slot {
-        self.slots[id.0 as usize].as_ref().expect("an id is valid for a whole step")
+        self.slots[id.0 as usize].as_ref().expect(VALID)
     }
 
     #[inline]
     fn slot_mut(&mut self, id: PeerId) -> &mut Slot {
-        self.slots[id.0 as usize].as_mut().expect("an id is valid for a whole step")
+        self.slots[id.0 as usize].as_mut().expect(VALID)
     }
 }
 

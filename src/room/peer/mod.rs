@@ -84,8 +84,8 @@ pub(super) struct Peer {
     reports: Reports,
     /// The newest frame when it began to catch up.
     catch_up_to: Tick,
-    /// The newest frame that a full window held back. Only those after both measure its round trip.
-    held_back: Tick,
+    /// That, or the newest frame that a full window held back. Only later ones measure its round trip.
+    timely_after: Tick,
     /// A state that it was asked for. Any peer with a world can give one, and plays on meanwhile.
     upload: Option<Box<Upload>>,
     chore: Option<Chore>,
@@ -101,7 +101,7 @@ impl Peer {
             connection,
             reports,
             catch_up_to: 0,
-            held_back: 0,
+            timely_after: 0,
             upload: None,
             chore: None,
         }
@@ -116,7 +116,8 @@ impl Peer {
         config: Arc<RoomConfig>,
         outbox: &mut Outbox,
     ) {
-        (self.role, self.catch_up_to) = (Some(role), welcome.standing.tick);
+        self.role = Some(role);
+        self.set_goal(welcome.standing.tick);
         (self.state, self.chore) = (State::AwaitingSnapshot, must_start.then_some(Chore::Starting));
         self.connection.welcome(outbox, welcome, config);
     }
@@ -124,7 +125,7 @@ impl Peer {
     /// It catches up by the frames after `tick`.
     pub(super) fn become_resuming(&mut self, tick: Tick, sequencer: &Sequencer) {
         self.connection.frames_mut().start_after(tick, sequencer.history());
-        self.reports.restart(tick, tick, 0);
+        self.reports.restart(tick, tick, 0, self.connection.dialect());
         self.become_catching_up();
     }
 
@@ -155,7 +156,7 @@ impl Peer {
         };
         self.connection.tell_at(outbox, standing.tick, &offer);
         self.connection.frames_mut().start_after(tick, sequencer.history());
-        self.catch_up_to = standing.tick;
+        self.set_goal(standing.tick);
         self.state = State::Downloading(Box::new(Download::new(snapshot, now, config)));
     }
 
@@ -163,8 +164,9 @@ impl Peer {
     pub(super) fn become_loaded(&mut self, after: Nanos, sequencer: &Sequencer) {
         if let State::Downloading(download) = &self.state {
             let tick = download.snapshot().tick;
-            self.reports.restart(tick, tick + 1, after);
-            (self.chore, self.catch_up_to) = (None, sequencer.horizon(self.seat()));
+            self.reports.restart(tick, tick + 1, after, self.connection.dialect());
+            self.chore = None;
+            self.set_goal(sequencer.horizon(self.seat()));
             self.become_catching_up();
         }
     }
@@ -175,6 +177,10 @@ impl Peer {
         self.connection.frames_mut().stop();
         self.state = State::AwaitingSnapshot;
         Some(tick)
+    }
+
+    fn set_goal(&mut self, tick: Tick) {
+        (self.catch_up_to, self.timely_after) = (tick, tick);
     }
 
     /// It plays on in the world that it has.
@@ -367,37 +373,34 @@ impl Peer {
             self.chore.take_if(|chore| !matches!(*chore, Chore::Saving(tick) if tick >= stepped));
         }
         match self.is_playing() {
-            true => self.reports.take(
-                (lane, input),
-                new_frames,
-                self.connection.dialect(),
-                limits,
-                report,
-            ),
+            true => self.reports.take(lane, input, new_frames, limits, report),
             false => Ok(()),
         }
     }
 
-    /// Gives the time to what has arrived. Returns the round trip of a player's link, in
-    /// microseconds, if that shows one.
+    /// Gives the time to what has arrived. `newest` is the newest frame that it may have. Returns the
+    /// round trip of a player's link, in microseconds, if that shows one.
     #[inline]
     pub(super) fn stamp(
         &mut self,
         now: Awake,
+        newest: Tick,
         sequencer: &Sequencer,
-        limits: &Limits,
     ) -> Option<(Seat, u64)> {
         self.connection.stamp(now, sequencer.interval());
-        let acked = self.acked().filter(|_| self.is_playing())?;
-        let frames = (acked, sequencer.horizon(self.seat()));
-        let held =
-            self.reports.stamp(frames, self.connection.dialect(), limits, sequencer.interval())?;
-        if self.connection.frames().lags(frames.1) {
-            self.held_back = frames.1;
+        if !self.is_playing() {
+            return None;
+        }
+        let acked = self.acked()?;
+        let held = self.reports.stamp(acked, newest, sequencer.interval())?;
+        if self.lacks_frames(newest) {
+            self.timely_after = newest;
         }
         // A transfer fills the line, and would raise everyone's input delay.
-        let is_timely = acked > self.catch_up_to.max(self.held_back) && self.upload.is_none();
-        let seat = self.seat().filter(|_| is_timely)?;
+        if acked <= self.timely_after || self.upload.is_some() {
+            return None;
+        }
+        let seat = self.seat()?;
         Some((seat, self.connection.sample_rtt(|| sequencer.age(acked, now).checked_sub(held?))))
     }
 
@@ -421,10 +424,10 @@ impl Peer {
         self.connection.frames_mut().fence_after(horizon);
     }
 
-    /// Whether a full window has held frames back.
+    /// Whether a full window has held back some of the frames up to `newest`.
     #[inline]
-    pub(super) fn lacks_frames(&self, sequencer: &Sequencer) -> bool {
-        self.connection.frames().lags(sequencer.horizon(self.seat()))
+    pub(super) fn lacks_frames(&self, newest: Tick) -> bool {
+        self.connection.frames().lags(newest)
     }
 
     /// Sends the frames that it lacks.

@@ -15,24 +15,19 @@ const BUNCHED: Nanos = 50 * MS;
 /// Up to this much, so many times in a row, shows a game that only draws few frames a second.
 const STEADY: (Nanos, u8) = (250 * MS, 16);
 
-/// How long the client's machine may have held its latest acknowledgement back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Held {
-    Millis(u32),
-    /// It doesn't say, and so many frames were acknowledged at once.
-    Frames(u32),
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Reports {
     /// Checksums of earlier ticks are repeats.
     next_checked: Tick,
-    /// The last tick that its world is known to have stepped.
-    reported: Option<Tick>,
+    /// The client says how far it has stepped. Otherwise only its checksums tell.
+    tells_progress: bool,
+    /// The tick of its world. If only checksums tell, it is as far as it can be without owing another.
+    reach: Tick,
     /// The newest frame that it had when it reported.
     in_hand: Tick,
-    /// Set if a newer frame was acknowledged since the last poll.
-    fresh_ack: Option<Held>,
+    /// Set if newer frames were acknowledged since the last poll: for how many milliseconds the machine
+    /// held that back if it tells its progress, and otherwise how many frames they were.
+    fresh_ack: Option<u32>,
     /// About how many frames each acknowledgement has lately brought, and for how many in a row.
     bunch: (u32, u8),
     lag: Lag,
@@ -54,8 +49,15 @@ impl Reports {
     }
 
     /// The client has a new world, at `tick`, and owes the checksums from `first_checked` on.
-    pub(super) fn restart(&mut self, tick: Tick, first_checked: Tick, snapshot_time: Nanos) {
-        (self.next_checked, self.reported) = (first_checked, None);
+    pub(super) fn restart(
+        &mut self,
+        tick: Tick,
+        first_checked: Tick,
+        snapshot_time: Nanos,
+        dialect: Dialect,
+    ) {
+        (self.next_checked, self.tells_progress) = (first_checked, dialect.has(Feature::Progress));
+        self.reach = if self.tells_progress { tick } else { Tick::MAX };
         self.lag.restart(tick, snapshot_time);
     }
 
@@ -68,34 +70,40 @@ impl Reports {
     #[inline]
     pub(super) fn take(
         &mut self,
-        (lane, input): (Lane, &Input<'_>),
+        lane: Lane,
+        input: &Input<'_>,
         new_frames: u64,
-        dialect: Dialect,
         limits: &Limits,
         mut report: impl FnMut(Tick, u64),
     ) -> Result<(), Fault> {
-        let mut tick = input.first_checked;
-        for &checksum in input.checksums {
+        let (mut tick, mut checksums) = (input.first_checked, input.checksums);
+        while let Some(&checksum) = checksums.split_off_first() {
+            if tick >= self.next_checked {
+                self.next_checked = tick + 1;
+                self.reach = match self.tells_progress {
+                    true => self.reach.max(tick),
+                    false => limits.next_checked(tick) - 1,
+                };
+                report(tick, u64::from_le_bytes(checksum));
+            }
+            if checksums.is_empty() {
+                break;
+            }
+            tick = limits.next_checked(tick);
             if tick > input.ack {
                 return Err(Fault::OutOfSequence);
             }
-            if tick >= self.next_checked {
-                (self.next_checked, self.reported) = (tick + 1, self.reported.max(Some(tick)));
-                report(tick, u64::from_le_bytes(checksum));
-            }
-            tick = limits.next_checked(tick);
         }
-        self.reported = self.reported.max(input.progress.map(|progress| progress.stepped));
+        let mut held = if self.tells_progress { 0 } else { new_frames };
+        if let Some(progress) = input.progress {
+            (self.reach, held) = (self.reach.max(progress.stepped), progress.held_ms);
+        }
         // A bare datagram may have overtaken reports that are stuck on a narrow line.
-        if lane == Lane::Reliable || input.progress.is_some() || !input.checksums.is_empty() {
+        if !input.checksums.is_empty() || lane == Lane::Reliable || input.progress.is_some() {
             self.in_hand = self.in_hand.max(input.ack);
         }
         if new_frames > 0 {
-            let narrow = |number| u32::try_from(number).unwrap_or(u32::MAX);
-            self.fresh_ack = Some(match dialect.has(Feature::Progress) {
-                true => Held::Millis(narrow(input.progress.map_or(0, |it| it.held_ms))),
-                false => Held::Frames(narrow(new_frames)),
-            });
+            self.fresh_ack = Some(u32::try_from(held).unwrap_or(u32::MAX));
         }
         Ok(())
     }
@@ -106,29 +114,24 @@ impl Reports {
     #[inline]
     pub(super) fn stamp(
         &mut self,
-        (acked, newest): (Tick, Tick),
-        dialect: Dialect,
-        limits: &Limits,
+        acked: Tick,
+        newest: Tick,
         interval: Nanos,
     ) -> Option<Option<u64>> {
-        let stepped = match (dialect.has(Feature::Progress), self.reported) {
-            (true, reported) => reported.unwrap_or(0),
-            // Only checksums tell, so it is taken to be as far as it can be without owing another.
-            (false, Some(reported)) => limits.next_checked(reported) - 1,
-            (false, None) => acked,
-        };
-        let fresh_ack = self.fresh_ack.take();
         // A busy machine does not read, so frames that it has not acknowledged may be waiting for it.
-        let unread = match fresh_ack {
-            None | Some(Held::Millis(0)) => 0,
-            Some(Held::Millis(millis)) => (Nanos::from(millis) * MS / interval) as u64,
-            Some(Held::Frames(frames)) => u64::from(frames) - 1,
+        let (unread, held) = match (self.fresh_ack.take(), self.tells_progress) {
+            (None, _) => (0, None),
+            (Some(0), _) => (0, Some(Some(0))),
+            (Some(millis), true) => {
+                ((Nanos::from(millis) * MS / interval) as u64, Some(Some(u64::from(millis) * 1000)))
+            }
+            (Some(frames), false) => (
+                u64::from(frames) - 1,
+                Some(self.held_for(frames, interval).map(|time| time as u64 / 1000)),
+            ),
         };
-        self.lag.report(stepped.min(acked), newest.min(self.in_hand + unread));
-        fresh_ack.map(|held| match held {
-            Held::Millis(millis) => Some(u64::from(millis) * 1000),
-            Held::Frames(frames) => self.held_for(frames, interval).map(|time| time as u64 / 1000),
-        })
+        self.lag.report(self.reach.min(acked), newest.min(self.in_hand + unread));
+        held
     }
 
     /// How long a protocol 1 client held back an acknowledgement of so many frames, if that can be told.
@@ -157,8 +160,9 @@ mod tests {
         let (mut reports, input) = (Reports::default(), Input::read(bytes).unwrap());
         let (dialect, limits) =
             (Dialect::of(version), Limits { checksum_interval, ..Limits::DEFAULT });
-        reports.take((Lane::Reliable, &input), 1, dialect, &limits, |_, _| {}).unwrap();
-        let held = reports.stamp((input.ack, 60), dialect, &limits, 33 * MS);
+        reports.restart(0, 0, 0, dialect);
+        reports.take(Lane::Reliable, &input, 1, &limits, |_, _| {}).unwrap();
+        let held = reports.stamp(input.ack, 60, 33 * MS);
         (reports.lag.stepped(), reports.lag.machine(), held)
     }
 

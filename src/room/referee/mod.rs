@@ -336,12 +336,13 @@ impl Referee {
     ) -> Option<Verdict> {
         loop {
             let Some(finding) = self.hashes.pop_finding() else {
+                if !self.spectators.has_news() && self.disputes.is_empty() {
+                    return None;
+                }
                 let spectator = self.spectators.pop(now, config);
                 let spectator =
                     spectator.map(|(found, policy)| Verdict::SpectatorDiverged(found, policy));
-                return spectator.or_else(|| {
-                    (!self.disputes.is_empty()).then(|| self.settle_disputes(config, now))?
-                });
+                return spectator.or_else(|| self.settle_disputes(config, now));
             };
             if let Some(verdict) = self.judge(finding, roster, config, now) {
                 return Some(verdict);

@@ -54,8 +54,13 @@ impl Spectators {
         }
     }
 
-    /// A spectator can't harm the match, so it is removed only once it has had its repairs.
     #[inline]
+    pub(super) fn has_news(&self) -> bool {
+        !self.found.is_empty()
+    }
+
+    /// A spectator can't harm the match, so it is removed only once it has had its repairs.
+    #[cold]
     pub(super) fn pop(
         &mut self,
         now: Awake,

@@ -358,7 +358,9 @@ impl Sequencer {
             }
             if let Issuer::Player(seat) = issuer {
                 let number = self.numbers.pop(seat, staged.is_ok());
-                refused.extend(staged.err().map(|error| Refusal { seat, number, error }));
+                if let Err(error) = staged {
+                    refused.push(Refusal { seat, number, error });
+                }
             }
         };
         match self.holds_commands {
