@@ -250,8 +250,8 @@ impl<S: Simulation> Client<S> {
         self.outbox.settle();
         if self.has_work {
             self.take_in();
-            if core::mem::take(&mut self.acks_first) {
-                self.send();
+            if self.acks_first {
+                self.send_first();
             }
             if self.outbox.is_empty() && !self.connection.is_finished() {
                 self.has_work = false;
@@ -433,7 +433,14 @@ impl<S: Simulation> Client<S> {
         }
     }
 
-    #[inline]
+    /// Acknowledges what has come, before more slow steps hold that back.
+    #[cold]
+    fn send_first(&mut self) {
+        self.acks_first = false;
+        self.send();
+    }
+
+    #[inline(always)]
     fn send(&mut self) {
         let is_leaving = matches!(self.connection.life(), Life::Leaving);
         let Some(session) = self.connection.sending() else {

@@ -18,8 +18,8 @@ pub(super) struct Playout {
     even: bool,
     max_jitter: Nanos,
     interval: Nanos,
-    /// How many intervals a span of time can hold.
-    most_ticks: u64,
+    /// The jitter buffer of a clean link.
+    least_margin: Nanos,
     /// Ticks count from here. Those up to it were old when they were sent, and show nothing.
     anchor: Tick,
     timing: Option<Timing>,
@@ -46,7 +46,7 @@ impl Playout {
             even: config.even_pace,
             max_jitter: nanos(config.max_jitter_buffer),
             interval: 1,
-            most_ticks: 0,
+            least_margin: 0,
             anchor: 0,
             timing: None,
             jitter: 0,
@@ -61,7 +61,7 @@ impl Playout {
     pub(super) fn restart(&mut self, anchor: Tick, interval: Nanos) {
         self.anchor = anchor;
         self.interval = interval.max(1);
-        self.most_ticks = (LONGEST / self.interval) as u64;
+        self.least_margin = (self.interval / 8).min(self.max_jitter / 16);
         self.timing = None;
         self.last_step = None;
     }
@@ -150,6 +150,9 @@ impl Playout {
         let margin = self.margin();
         if let Some(timing) = self.timing.as_mut().filter(|_| tick > self.anchor) {
             let error = timing.earliest[0].min(timing.earliest[1]) + margin - timing.offset;
+            if error == 0 {
+                return;
+            }
             // Too little to see, unless there is much time to make up.
             let (slower, faster) = (self.interval / 16, self.interval / 32 - error.min(0) / 16);
             timing.offset = timing.offset + error.clamp(-faster, slower);
@@ -164,14 +167,13 @@ impl Playout {
 
     #[inline]
     fn margin(&self) -> Nanos {
-        (self.jitter + (self.interval / 8).min(self.max_jitter / 16)).min(self.max_jitter)
+        (self.jitter + self.least_margin).min(self.max_jitter)
     }
 
     #[inline]
     fn ideal(&self, tick: Tick) -> Nanos {
-        // Only a hostile room's ticks are far enough apart to overflow.
-        let ticks = tick as i64 - self.anchor as i64;
-        if ticks.unsigned_abs() < self.most_ticks { ticks * self.interval } else { 0 }
+        // Only a hostile room's ticks are far enough apart to overflow. The shifts keep sums safe then.
+        (tick as i64 - self.anchor as i64).wrapping_mul(self.interval) << 4 >> 4
     }
 
     #[inline]

@@ -210,15 +210,17 @@ impl Uplink {
             }
         }
         // Later datagrams repeat the latest, so that they can't overtake them.
-        let kept = if self.numbered { MAX_CHECKSUMS } else { 0 };
-        while self.checksums.len() > kept {
+        if !self.numbered {
+            self.checksums.clear();
+        }
+        while self.checksums.len() > MAX_CHECKSUMS {
             self.checksums.pop_front();
         }
         self.checksums_assured = self.checksums.len();
     }
 
     /// The newest checksum says how far the world has stepped, on most ticks.
-    #[inline]
+    #[inline(always)]
     fn begin<'a>(
         &self,
         round: &Round<'_>,

@@ -62,6 +62,8 @@ pub struct AdaptiveN {
     policy: DelayPolicy,
     tick_rate: u32,
     speed: u32,
+    /// How many samples of each player count.
+    window: usize,
     min: u32,
     max: u32,
     current: u32,
@@ -98,6 +100,10 @@ struct Samples {
     oldest: usize,
     /// Checks since the samples went out of range; `None` while they are in it.
     out_of_range: Option<usize>,
+    /// The newest sample, and how many in a row have been the same, up to a full ring. On a steady link
+    /// that spares all work on the ring.
+    newest: u32,
+    repeats: usize,
 }
 
 impl AdaptiveN {
@@ -117,6 +123,10 @@ impl AdaptiveN {
             policy,
             tick_rate,
             speed: NORMAL_SPEED,
+            window: match policy {
+                DelayPolicy::Steady => (tick_rate as usize).clamp(PLAIN_SAMPLES, STEADY_SAMPLES),
+                _ => PLAIN_SAMPLES,
+            },
             min,
             max,
             current: start.clamp(min, max),
@@ -146,13 +156,10 @@ impl AdaptiveN {
             self.players.resize_with(seat.index() + 1, Samples::default);
         }
         let samples = &mut self.players[seat.index()];
-        match self.policy {
-            DelayPolicy::Steady if needed > self.max => _ = samples.out_of_range.get_or_insert(0),
-            DelayPolicy::Steady => {
-                samples
-                    .push(needed, (self.tick_rate as usize).clamp(PLAIN_SAMPLES, STEADY_SAMPLES));
-            }
-            _ => samples.push(needed, PLAIN_SAMPLES),
+        if needed > self.max && self.policy == DelayPolicy::Steady {
+            samples.out_of_range.get_or_insert(0);
+        } else {
+            samples.push(needed, self.window);
         }
     }
 
@@ -233,6 +240,14 @@ impl Samples {
     #[inline]
     fn push(&mut self, needed: u32, window: usize) {
         self.out_of_range = None;
+        if needed != self.newest || self.repeats < window {
+            self.store(needed, window);
+        }
+    }
+
+    fn store(&mut self, needed: u32, window: usize) {
+        self.repeats = if needed == self.newest { self.repeats + 1 } else { 1 };
+        self.newest = needed;
         if self.ring.len() < window {
             self.ring.reserve_exact(window - self.ring.len());
             self.ring.push(needed);
@@ -248,12 +263,15 @@ impl Samples {
             *checks += 1;
             if *checks > CHECKS_TO_RAISE || self.ring.is_empty() {
                 self.ring.clear();
-                self.oldest = 0;
+                (self.oldest, self.repeats) = (0, 0);
                 return Some(Need::exactly(u32::MAX));
             }
         }
-        // Of the plain rule's three samples or fewer, `least` is the median.
         let count = self.ring.len();
+        if count > 0 && self.repeats >= count {
+            return Some(Need::exactly(self.newest));
+        }
+        // Of the plain rule's three samples or fewer, `least` is the median.
         let least = self.first_to_cover(*self.ring.iter().min()?, (2 * count).div_ceil(3));
         Some(Need { least, most: self.first_to_cover(least, (9 * count).div_ceil(10)) })
     }
