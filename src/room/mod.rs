@@ -245,8 +245,11 @@ impl<S: Simulation> Room<S> {
 
     #[inline]
     fn broadcast(&mut self) {
-        if !self.peers.share_newest(&self.sequencer, self.clock.awake(), &mut self.outbox) {
-            self.for_each_peer(Self::send_frames);
+        for id in self.peers.broadcast(&self.sequencer, self.clock.awake(), &mut self.outbox) {
+            // Its own request may end the match, and take other peers with it.
+            if self.peers.contains(id) {
+                self.with_catchup(|catchup, cx| catchup.request(id, Fallback::None, cx));
+            }
         }
     }
 

@@ -209,6 +209,10 @@ impl Peers {
         }
     }
 
+    pub(super) fn contains(&self, id: PeerId) -> bool {
+        self.slots[id.0 as usize].is_some()
+    }
+
     pub(super) fn in_seat(&self, seat: Seat) -> Option<PeerId> {
         self.seats[seat.index()].peer
     }
@@ -316,21 +320,40 @@ impl Peers {
         self.departures.pop_front()
     }
 
-    /// Sends the newest frame, in one message, to all who lack only that. Returns whether that was
-    /// everyone.
+    /// Sends everyone the newest frame that they may see. Returns those whose frames have left the history.
     #[inline]
-    pub(super) fn share_newest(
+    pub(super) fn broadcast(
         &mut self,
         sequencer: &Sequencer,
         now: Awake,
         outbox: &mut Outbox,
-    ) -> bool {
+    ) -> Vec<PeerId> {
         let (live, delayed) = (sequencer.tick(), sequencer.horizon(None));
-        if delayed == live || self.spectators.is_empty() {
-            return self.share(live, |_| true, sequencer, now, outbox);
+        let all_share = match delayed == live || self.spectators.is_empty() {
+            true => self.share(live, |_| true, sequencer, now, outbox),
+            false => {
+                self.share(live, |peer| peer.seat().is_some(), sequencer, now, outbox)
+                    & self.share(delayed, |peer| peer.seat().is_none(), sequencer, now, outbox)
+            }
+        };
+        if all_share { Vec::new() } else { self.send_to_each(sequencer, now, outbox) }
+    }
+
+    fn send_to_each(
+        &mut self,
+        sequencer: &Sequencer,
+        now: Awake,
+        outbox: &mut Outbox,
+    ) -> Vec<PeerId> {
+        let mut fell_behind = Vec::new();
+        for (id, slot) in (0..).map(PeerId).zip(&mut self.slots) {
+            if let Some(Slot { peer, .. }) = slot
+                && peer.send_frames(sequencer, self.limits, now, outbox).is_err()
+            {
+                fell_behind.push(id);
+            }
         }
-        self.share(live, |peer| peer.seat().is_some(), sequencer, now, outbox)
-            & self.share(delayed, |peer| peer.seat().is_none(), sequencer, now, outbox)
+        fell_behind
     }
 
     #[inline]
@@ -342,6 +365,10 @@ impl Peers {
         now: Awake,
         outbox: &mut Outbox,
     ) -> bool {
+        // Datagrams differ for each peer.
+        if self.admitted().all(|peer| peer.connection().has_datagrams()) {
+            return false;
+        }
         let Some(frame) = sequencer.history().get(tick) else {
             return false;
         };

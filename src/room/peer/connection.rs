@@ -87,6 +87,11 @@ impl Connection {
         &mut self.frames
     }
 
+    #[inline]
+    pub(in crate::room) fn has_datagrams(&self) -> bool {
+        self.frames.has_datagrams()
+    }
+
     pub(in crate::room) fn set_datagram_size(&mut self, size: usize) {
         self.frames.set_datagram_size(size);
     }

@@ -97,6 +97,11 @@ impl FrameSender {
         self.acked_position = history.position(tick).unwrap_or(0);
     }
 
+    #[inline]
+    pub(super) fn has_datagrams(&self) -> bool {
+        self.datagrams.is_some()
+    }
+
     pub(super) fn set_datagram_size(&mut self, size: usize) {
         self.datagrams.get_or_insert_default().set_size(size);
     }
@@ -166,6 +171,7 @@ impl FrameSender {
     }
 
     /// Sends this client what it lacks, and returns the bytes that took.
+    #[inline]
     pub(super) fn send(
         &mut self,
         conn: ConnId,
@@ -208,12 +214,14 @@ impl FrameSender {
     /// Whether all that is unacknowledged may go in one datagram. The size is only a first guess.
     fn may_repeat(&self, source: &Source<'_>, size: usize) -> bool {
         let count = source.newest.saturating_sub(self.acked);
-        let span = source.history.position(self.acked).zip(source.history.position(source.newest));
+        let span =
+            || source.history.position(self.acked).zip(source.history.position(source.newest));
         self.acked >= self.fence
             && count <= source.max_repeats
-            && span.is_some_and(|(from, to)| {
-                to.saturating_sub(from) <= size as u64 + FRAME_OVERHEAD as u64 * count
-            })
+            && (count <= 1
+                || span().is_some_and(|(from, to)| {
+                    to.saturating_sub(from) <= size as u64 + FRAME_OVERHEAD as u64 * count
+                }))
     }
 
     fn send_reliably(
