@@ -432,6 +432,7 @@ impl<'a> Rig<'a> {
             HostCall::Pause => on!(self, room => room.pause()),
             HostCall::Resume => on!(self, room => room.resume()),
             HostCall::Speed(choice) => {
+                self.oracle.note_speed();
                 _ = on!(self, room => room.set_speed(pick(choice, [200, 50, 100, 0])));
             }
             HostCall::Submit(shape) => {

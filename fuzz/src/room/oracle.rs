@@ -22,6 +22,8 @@ pub struct Oracle {
     ending: bool,
     /// The checkpoint is written, so the next room must find any further desync for itself.
     handing_over: bool,
+    /// A change of speed can bring any aim within reach.
+    changed_speed: bool,
     epoch: u64,
     elapsed: Duration,
     /// Each frame that a puppet has had, by tick.
@@ -82,6 +84,7 @@ impl Oracle {
             sealed: 0,
             ending: false,
             handing_over: false,
+            changed_speed: false,
             epoch: 0,
             elapsed: Duration::ZERO,
             frames: Vec::with_capacity(32),
@@ -111,6 +114,10 @@ impl Oracle {
 
     pub fn pass_time(&mut self, time: Duration) {
         self.elapsed += time;
+    }
+
+    pub fn note_speed(&mut self) {
+        self.changed_speed = true;
     }
 
     pub fn note_ending(&mut self) {
@@ -179,7 +186,11 @@ impl Oracle {
         let fits = shape != Shape::TooLarge && (shape.decodes() || self.options.relay());
         let limit = self.sealed + TICKS_AHEAD;
         let ledger = &mut self.seats[seat].ledger;
-        ledger.note_sent(number, fits && aim <= limit + 1, !fits || aim > limit);
+        ledger.note_sent(
+            number,
+            fits && (aim <= limit + 1 || self.changed_speed),
+            !fits || aim > limit,
+        );
         if seat == HONEST && self.honest {
             ledger.promise(aim, self.sealed);
         }
