@@ -105,6 +105,12 @@ instants! {
 
 impl Awake {
     pub(crate) const NEVER: Self = Self(2 * LONGEST);
+
+    /// In nanoseconds.
+    #[inline]
+    pub(crate) fn since_start(self) -> u64 {
+        self.0.max(0) as u64
+    }
 }
 
 /// How the time has moved since the last poll.

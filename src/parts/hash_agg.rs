@@ -87,7 +87,8 @@ pub struct HashAgg {
     keep_undecided: usize,
     /// From this tick on, any number are.
     keep_undecided_from: Tick,
-    timeout: Duration,
+    /// In nanoseconds, as are all times here.
+    timeout: u64,
     slots: VecDeque<Slot>,
     /// The tick of the first of them.
     oldest: Tick,
@@ -96,6 +97,8 @@ pub struct HashAgg {
     /// A bit for each seat, as are the two below.
     expected: Vec<u64>,
     overdue: Vec<u64>,
+    /// How many are expected.
+    electorate: u16,
     /// Who has yet to report: one set of bits for each slot, end to end.
     awaited: VecDeque<u64>,
     findings: VecDeque<Finding>,
@@ -115,7 +118,7 @@ pub(crate) enum Support {
 #[derive(Clone, Debug)]
 struct Slot {
     tick: Tick,
-    deadline: Duration,
+    deadline: u64,
     truth: Option<u64>,
     /// The truth was given, so it judges even those who were not expected.
     given: bool,
@@ -127,6 +130,10 @@ struct Slot {
     confirmed: bool,
     state: HashState,
     closed: bool,
+}
+
+fn nanos(time: Duration) -> u64 {
+    u64::try_from(time.as_nanos()).unwrap_or(u64::MAX)
 }
 
 #[inline]
@@ -145,12 +152,13 @@ impl HashAgg {
             keep,
             keep_undecided: 0,
             keep_undecided_from: Tick::MAX,
-            timeout,
+            timeout: nanos(timeout),
             slots: VecDeque::new(),
             oldest: 0,
             first_open: 0,
             expected: no_seats.clone(),
             overdue: no_seats,
+            electorate: 0,
             awaited: VecDeque::new(),
             findings: VecDeque::new(),
             verified: 0,
@@ -163,6 +171,7 @@ impl HashAgg {
         if seat.0 < self.seats {
             let (word, mask) = bit(seat);
             self.expected[word] |= mask;
+            self.count_electorate();
         }
     }
 
@@ -171,6 +180,7 @@ impl HashAgg {
         if seat.0 < self.seats {
             let (word, mask) = bit(seat);
             self.expected[word] &= !mask;
+            self.count_electorate();
             self.overdue[word] &= !mask;
             for index in 0..self.slots.len() {
                 let bits = &mut self.awaited[index * self.expected.len() + word];
@@ -183,8 +193,12 @@ impl HashAgg {
 
     /// Opens the slot of a tick later than any before; an earlier tick is ignored. The newest
     /// tick opens afresh, for those expected now, if it has no true checksum yet.
-    #[inline]
     pub fn open(&mut self, tick: Tick, truth: Option<u64>, now: Duration) {
+        self.open_at(tick, truth, nanos(now));
+    }
+
+    #[inline]
+    pub(crate) fn open_at(&mut self, tick: Tick, truth: Option<u64>, now: u64) {
         let words = self.expected.len();
         if let Some(last) = self.slots.back().filter(|last| last.tick >= tick) {
             if last.tick > tick || last.truth.is_some() {
@@ -208,11 +222,8 @@ impl HashAgg {
             // Doubling would overshoot, and this is much of a room's memory.
             self.slots.reserve_exact(self.keep.min(1024));
         }
-        let mut electorate = 0;
-        for &word in &self.expected {
-            electorate += word.count_ones() as u16;
-            self.awaited.push_back(word);
-        }
+        self.expected.iter().for_each(|&word| self.awaited.push_back(word));
+        let electorate = self.electorate;
         self.slots.push_back(Slot {
             tick,
             deadline: now.saturating_add(self.timeout),
@@ -271,8 +282,12 @@ impl HashAgg {
     }
 
     /// Closes the slots whose time has run out.
-    #[inline]
     pub fn expire(&mut self, now: Duration) {
+        self.expire_at(nanos(now));
+    }
+
+    #[inline]
+    pub(crate) fn expire_at(&mut self, now: u64) {
         while let Some(slot) = self.slots.get(self.first_open) {
             if !slot.closed {
                 if now < slot.deadline {
@@ -380,6 +395,10 @@ impl HashAgg {
     #[inline(never)]
     fn search(&self, tick: Tick) -> Option<usize> {
         self.slots.binary_search_by_key(&tick, |slot| slot.tick).ok()
+    }
+
+    fn count_electorate(&mut self) {
+        self.electorate = self.expected.iter().map(|word| word.count_ones() as u16).sum();
     }
 
     fn note_overdue(&mut self, index: usize) {

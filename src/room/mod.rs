@@ -132,7 +132,10 @@ impl<S: Simulation> Room<S> {
             );
         }
         self.outbox.settle();
-        self.take_in();
+        if self.peers.any_touched() {
+            self.take_in();
+        }
+        self.act_on_verdicts();
         while self.outbox.is_empty() && !self.sequencer.has_record() {
             if let Some(id) = self.peers.pop_scheduled() {
                 self.serve(id);
@@ -185,7 +188,6 @@ impl<S: Simulation> Room<S> {
             }
             peer.lacks_frames(newest)
         });
-        self.act_on_verdicts();
     }
 
     /// Sends one peer what it is owed.

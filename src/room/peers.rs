@@ -278,6 +278,11 @@ impl Peers {
         &mut slot.peer
     }
 
+    #[inline]
+    pub(super) fn any_touched(&self) -> bool {
+        !self.touched.is_empty()
+    }
+
     /// Visits each peer that has shown life since the last poll. Those for which `visit` returns true
     /// are [scheduled](Self::schedule).
     #[inline]

@@ -204,7 +204,7 @@ impl Referee {
     /// Has a tick judged: against `truth`, or else by the majority.
     #[inline]
     pub(super) fn open(&mut self, tick: Tick, truth: Option<u64>, now: Awake) {
-        self.hashes.open(tick, truth, now.into());
+        self.hashes.open_at(tick, truth, now.since_start());
         self.has_world = truth.is_some();
         (self.settled, self.opened) = (self.settled.or(Some(tick)), tick);
         truth.into_iter().for_each(|truth| self.archive.offer(tick, truth));
@@ -324,7 +324,7 @@ impl Referee {
     /// Stops waiting for the reports whose time has run out.
     #[inline]
     pub(super) fn expire(&mut self, now: Awake) {
-        self.hashes.expire(now.into());
+        self.hashes.expire_at(now.since_start());
     }
 
     #[inline(always)]
