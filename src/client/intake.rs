@@ -205,6 +205,7 @@ impl<S: Simulation> Client<S> {
     }
 
     /// Closes the connection, if there is one.
+    #[cold]
     pub(super) fn hang_up(&mut self, reason: Reason) {
         if let Some(conn) = self.connection.id() {
             self.outbox.close(conn);
@@ -229,6 +230,7 @@ impl<S: Simulation> Client<S> {
     }
 
     /// Stops for a reason of the client's own.
+    #[cold]
     pub(super) fn abort(&mut self, reason: Reason) {
         self.hang_up(reason.clone());
         self.stop(reason);

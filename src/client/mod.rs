@@ -255,7 +255,9 @@ impl<S: Simulation> Client<S> {
             }
             if self.outbox.is_empty() && !self.connection.is_finished() {
                 self.has_work = false;
-                self.load_snapshot();
+                if core::mem::take(&mut self.may_load) {
+                    self.load_snapshot();
+                }
                 self.step_frames();
                 self.send();
             }
@@ -320,11 +322,9 @@ impl<S: Simulation> Client<S> {
 
     /// A load may take long. It comes after a wait, so that the game has flushed the last chunk's
     /// acknowledgement, from which the room knows to be patient.
-    #[inline]
+    #[cold]
+    #[inline(never)]
     fn load_snapshot(&mut self) {
-        if !core::mem::take(&mut self.may_load) {
-            return;
-        }
         let (Some(Loaded { id, result }), Some(session)) =
             (self.replica.load(), self.connection.session())
         else {

@@ -191,6 +191,7 @@ impl<S: Simulation> Room<S> {
     }
 
     /// Sends one peer what it is owed.
+    #[inline(never)]
     fn serve(&mut self, id: PeerId) {
         if !self.peers[id].is_parting() {
             self.peers[id].send_chunks(self.clock.awake(), &mut self.outbox);

@@ -155,6 +155,7 @@ impl<E> Outbox<E> {
     }
 
     /// Forgets what was queued for a connection that is gone. It takes effect in [`Self::settle`].
+    #[inline(never)]
     pub(crate) fn discard(&mut self, conn: ConnId) {
         if !self.items.is_empty() {
             self.gone.insert(conn, self.popped + self.items.len() as u64);
