@@ -34,6 +34,8 @@ pub(super) struct Commands {
     gaps: BTreeSet<u64>,
     /// The number of the first in `commands`.
     front: u64,
+    /// The number of the first that this client gave, as the room now counts.
+    first: u64,
     /// Those below have run or been refused. It is behind `front` while the room still holds
     /// commands that are not this client's, such as those from before a restart.
     retired: u64,
@@ -85,7 +87,8 @@ impl Commands {
         // The room names them again, if it still knows them.
         self.gaps.clear();
         // Those that had run were undone by a return to a checkpoint.
-        report_lost(self.front.saturating_sub(next), outbox);
+        report_lost(self.front.saturating_sub(next.max(self.first)), outbox);
+        self.first = self.first.min(next);
         self.retired = next - standing.waiting;
         if (self.front..=self.sent).contains(&next) {
             // The numbers line up. Those that wait in the room stay until they are seen to run.
@@ -97,6 +100,13 @@ impl Commands {
             self.front = next;
         }
         (self.accepted, self.sent_reliably, self.sent) = (next, next, next);
+    }
+
+    /// The room has had none of this client's commands, and counts on from `next`. Any that had run were
+    /// undone by a return to a checkpoint from before the player joined.
+    pub(super) fn start_over(&mut self, next: u64, outbox: &mut Outbox) {
+        report_lost(self.front.saturating_sub(self.first), outbox);
+        (self.first, self.front, self.sent) = (next, next, next);
     }
 
     /// A snapshot skips the frames up to `standing`, and the commands in them.

@@ -186,6 +186,9 @@ impl<S: Simulation> Client<S> {
         self.connection.become_welcomed(self.replica.tick(), dialect);
         self.outbox.event(ClientEvent::Welcomed { seat, snapshot });
         self.set_pace(pace, standing.tick);
+        if welcome.inherits_numbers {
+            self.commands.start_over(standing.next_command, &mut self.outbox);
+        }
         self.commands.realign(&standing, &mut self.outbox);
         Ok(())
     }

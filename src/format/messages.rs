@@ -155,6 +155,9 @@ pub(crate) struct Welcome {
     pub(crate) standing: Standing,
     /// A snapshot will come. Otherwise frames follow on from the client's own tick.
     pub(crate) snapshot: bool,
+    /// The player is new to the room, and the commands that `standing` counts are the seat's last player's.
+    #[serde(skip)]
+    pub(crate) inherits_numbers: bool,
     /// Set by reading: what both ends can say.
     #[serde(skip)]
     pub(crate) dialect: Dialect,
@@ -229,6 +232,11 @@ impl<'a> ToClient<'a> {
         if let Some(number) = field.filter(|_| dialect.has_fields()) {
             put_field(out, 1, number);
         }
+        if let Self::Welcome(Welcome { inherits_numbers: true, .. }) = self
+            && dialect.has_fields()
+        {
+            put_field(out, 2, 1);
+        }
     }
 
     /// Also checks every number that the client goes on to compute with. `None` for a message of a
@@ -250,6 +258,7 @@ impl<'a> ToClient<'a> {
             }
             Self::Welcome(welcome) => {
                 welcome.dialect = dialect.shared_with(fields.number(1)?.unwrap_or(0));
+                welcome.inherits_numbers = fields.number(2)? == Some(1);
             }
             Self::CommandRefused { number, .. } => *number = fields.number(1)?,
             Self::Snapshot { is_donated, .. } => *is_donated = fields.number(1)? == Some(1),

@@ -318,6 +318,9 @@ impl<S: Simulation> Room<S> {
             pace: self.sequencer.pace(),
             standing: self.sequencer.standing(seat, dialect),
             snapshot: resume.is_none(),
+            inherits_numbers: seat.is_some_and(|seat| {
+                !self.roster.state(seat).is_taken() && self.sequencer.next_command(seat) > 0
+            }),
             dialect,
         };
         self.peers.admit(id, role);

@@ -83,6 +83,7 @@ impl Parts {
     pub(super) fn welcome(&mut self, seat: Seat, resume: Option<Tick>) -> PeerId {
         let (id, role) = (self.peers.insert(seat.0.into()), Role::Player(seat));
         let welcome = Welcome {
+            inherits_numbers: false,
             timeline: Timeline { match_id: 1, epoch: 0 },
             seat: Some(seat),
             setup: self.config.setup.clone().into(),

@@ -242,3 +242,27 @@ fn a_substitute_may_give_a_command_as_soon_as_its_predecessors_have_run() {
         assert_count!(game.events(), 0, Event::Disconnected { .. });
     });
 }
+
+#[test]
+fn a_substitute_is_told_what_a_crash_has_undone_even_among_its_predecessors_numbers() {
+    with_world(|mode| {
+        let mut game = mode.start(seats(2).late_join(true));
+        game.room_mut().pause();
+        (0..5).for_each(|number| game.submit(1, &command(number)).unwrap());
+        game.client_mut(1).leave();
+        game.run(secs(1));
+        let checkpoint = game.room_mut().checkpoint().unwrap();
+        game.room_mut().resume();
+        game.run(secs(1));
+        let substitute = game.join(mode.link(40));
+        (5..7).for_each(|number| game.submit(substitute, &command(number)).unwrap());
+        game.run(secs(2));
+        game.submit(substitute, &command(7)).unwrap();
+        game.crash(&checkpoint, ms(100));
+        game.run(secs(3));
+        game.room_mut().resume();
+        game.run(secs(3));
+        assert_eq!(game.client(0).world().numbers(1), [0, 1, 2, 3, 4, 7]);
+        assert_count!(game.client_events(substitute), 1, ClientEvent::CommandsLost { count: 2 });
+    });
+}

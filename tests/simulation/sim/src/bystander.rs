@@ -59,8 +59,11 @@ impl Bystander {
             };
             ensure!(!is_unjust, "for no fault of its own, {event}");
         }
-        // In a relay room, each donor that lies costs time.
-        let has_quick_snapshots = plan.spared == Spared::Links && !plan.slow_chores && !plan.relay;
+        // In a relay room each donor that lies costs time, and a client of protocol 1 shows its lag late.
+        let has_quick_snapshots = plan.spared == Spared::Links
+            && !plan.slow_chores
+            && !plan.relay
+            && plan.old_share == 0.0;
         if has_quick_snapshots && plan.lag_policy == LagPolicy::CatchUp {
             let players =
                 (0..game.clients()).map(|it| game.client(it)).filter(|it| it.seat().is_some());

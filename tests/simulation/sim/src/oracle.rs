@@ -162,6 +162,7 @@ impl Sim {
         let came_late = |event| matches!(event, &ClientEvent::Welcomed { snapshot: true, .. });
         seat.is_some()
             && !self.actors[client].shaken
+            && self.actors[client].corruptions == 0
             && !self.game.events().iter().any(gave_up)
             && !self.game.client_events(client).iter().any(came_late)
     }
