@@ -385,17 +385,15 @@ impl<S: Simulation> Room<S> {
 
     fn apply_lag_policy(&mut self, id: PeerId, now: Awake) {
         let (peer, interval) = (&mut self.peers[id], self.sequencer.interval());
-        match (self.config.lag_policy, peer.seat()) {
-            _ if !peer.is_playing() => {}
-            (LagPolicy::Remove(limit), Some(_)) => {
-                if peer.lag_mut().is_hopeless(now, nanos(limit), interval) {
-                    self.peers.dismiss(id, Reason::TooSlow);
-                }
+        if !peer.is_playing() {
+            return;
+        }
+        if let (LagPolicy::Remove(limit), Some(_)) = (self.config.lag_policy, peer.seat()) {
+            if peer.lag_mut().is_hopeless(now, nanos(limit), interval) {
+                self.peers.dismiss(id, Reason::TooSlow);
             }
-            _ if peer.lag_mut().needs_snapshot(now, interval) => {
-                self.with_catchup(|catchup, cx| catchup.help_laggard(id, cx));
-            }
-            _ => {}
+        } else if peer.lag_mut().needs_snapshot(now, interval) {
+            self.with_catchup(|catchup, cx| catchup.help_laggard(id, cx));
         }
     }
 
@@ -528,22 +526,25 @@ impl<S: Simulation> Room<S> {
             Phase::Draining if !self.sequencer.has_commands() && !self.roster.has_leavers() => {
                 self.close()
             }
-            Phase::Closing if self.sequencer.withholds_frames() && self.has_audience() => {
-                if overdue || self.have_finished(|peer| peer.seat().is_some()) {
-                    self.release_players();
-                }
-            }
-            Phase::Closing => {
-                self.sequencer.lift_spectator_delay();
-                let has_download = self.peers.players().any(|(_, peer)| peer.has_download());
-                if overdue && has_download && !self.lifecycle.players_released() {
-                    self.release_players();
-                    self.lifecycle.set_deadline(now + self.config.load_timeout);
-                } else if overdue || self.have_finished(|_| true) {
-                    self.finish(Reason::Ended);
-                }
-            }
+            Phase::Closing => self.advance_closing(overdue),
             _ => {}
+        }
+    }
+
+    fn advance_closing(&mut self, overdue: bool) {
+        if self.sequencer.withholds_frames() && self.has_audience() {
+            if overdue || self.have_finished(|peer| peer.seat().is_some()) {
+                self.release_players();
+            }
+            return;
+        }
+        self.sequencer.lift_spectator_delay();
+        let has_download = self.peers.players().any(|(_, peer)| peer.has_download());
+        if overdue && has_download && !self.lifecycle.players_released() {
+            self.release_players();
+            self.lifecycle.set_deadline(self.clock.awake() + self.config.load_timeout);
+        } else if overdue || self.have_finished(|_| true) {
+            self.finish(Reason::Ended);
         }
     }
 

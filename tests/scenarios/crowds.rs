@@ -9,13 +9,15 @@ const MB: u64 = 1_000_000;
 /// The connection of the first spectator.
 const CROWD: ConnId = 1000;
 
+type Download = (u64, u64, u64);
+
 /// A room whose outputs are counted and thrown away, so that the heap is the room's alone.
 struct Gauge {
     room: Room<Log>,
     now: Duration,
     bytes: u64,
     /// For each spectator: the newest frame that it has, and its download's id, total and length.
-    spectators: Vec<(Tick, Option<(u64, u64, u64)>)>,
+    spectators: Vec<(Tick, Option<Download>)>,
 }
 
 impl Gauge {

@@ -2,8 +2,10 @@
 //! It returns verdicts, and the room acts on them.
 
 mod archive;
+mod disputes;
 mod repairs;
 mod spectators;
+mod verdict;
 
 use alloc::vec::Vec;
 
@@ -11,12 +13,14 @@ use super::config::{DesyncPolicy, RoomConfig};
 use super::roster::Roster;
 use super::stats::{PlayerStats, RoomStats};
 use crate::ids::{ConnId, Seat, SeatState, Tick};
-use crate::parts::{Finding, HashAgg, Support};
+use crate::parts::{Finding, HashAgg};
 use crate::time::{Awake, Nanos, SECOND};
 use archive::Archive;
+use disputes::Disputes;
 use repairs::Repairs;
 pub(super) use spectators::Mismatch;
 use spectators::Spectators;
+pub(super) use verdict::{Divergence, Verdict};
 
 /// A seat's checksums are reported overdue at most this often.
 const OVERDUE_REST: Nanos = 60 * SECOND;
@@ -24,42 +28,6 @@ const OVERDUE_REST: Nanos = 60 * SECOND;
 const DENSE_VOTES: u64 = 30;
 /// So many of those stay open to players who are all far behind.
 const SPARSE_VOTES: usize = 3600;
-
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Verdict {
-    Diverged(Divergence),
-    /// With what is to be done about it.
-    SpectatorDiverged(Mismatch, DesyncPolicy),
-    /// A majority has settled a tick, which may end a tie.
-    Agreed {
-        tick: Tick,
-        checksum: u64,
-        ends_tie: bool,
-    },
-    /// The players disagree, with no majority. It comes once, however many ticks that lasts.
-    Tied {
-        tick: Tick,
-        checksums: Vec<(Seat, u64)>,
-    },
-    Overdue {
-        seat: Seat,
-        tick: Tick,
-    },
-    /// The players agree with each other, and not with the room's own world.
-    StandsAlone {
-        tick: Tick,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Divergence {
-    pub(super) seat: Seat,
-    pub(super) tick: Tick,
-    pub(super) expected: u64,
-    pub(super) actual: u64,
-    /// The config's, or `Remove` if the player has had its repairs.
-    pub(super) policy: DesyncPolicy,
-}
 
 /// What is known of one seat's world.
 #[derive(Clone, Debug, Default)]
@@ -98,12 +66,7 @@ pub(super) struct Referee {
     spectators: Spectators,
     /// The last true checksum came from the room's own world.
     has_world: bool,
-    /// Ticks at which a player differed from the room's world, until it is known who else did.
-    disputes: Vec<Tick>,
-    /// Removals that wait for their dispute.
-    held: Vec<Divergence>,
-    /// Until then the room's own world is in doubt, and nobody is removed for differing from it.
-    doubt_until: Awake,
+    disputes: Disputes,
     /// Those that held up a vote, and are left out of others until they report in time.
     suspended: Vec<Seat>,
     desyncs: u64,
@@ -127,9 +90,7 @@ impl Referee {
             archive: Archive::new(config.setup.tick_rate),
             spectators: Spectators::default(),
             has_world: false,
-            disputes: Vec::new(),
-            held: Vec::new(),
-            doubt_until: Awake::default(),
+            disputes: Disputes::default(),
             suspended: Vec::new(),
             latest: alloc::vec![None; seats.into()],
             records: alloc::vec![Record::default(); seats.into()],
@@ -151,7 +112,7 @@ impl Referee {
         self.latest[seat.index()] = None;
         self.records[seat.index()] =
             Record { judged_from: tick.map_or(0, |tick| tick + 1), ..Record::default() };
-        self.held.retain(|held| held.seat != seat);
+        self.disputes.forget(seat);
     }
 
     /// Expects the seat's checksum of every tick that opens from now on, which is after `tick`.
@@ -342,7 +303,19 @@ impl Referee {
                 let spectator = self.spectators.pop(now, config);
                 let spectator =
                     spectator.map(|(found, policy)| Verdict::SpectatorDiverged(found, policy));
-                return spectator.or_else(|| self.settle_disputes(config, now));
+                return spectator.or_else(|| {
+                    let forgive = || {
+                        self.records
+                            .iter_mut()
+                            .for_each(|record| record.repairs = Repairs::default())
+                    };
+                    self.disputes.settle(
+                        |tick| self.hashes.support(tick),
+                        forgive,
+                        now,
+                        config.repair_span,
+                    )
+                });
             };
             if let Some(verdict) = self.judge(finding, roster, config, now) {
                 return Some(verdict);
@@ -378,14 +351,10 @@ impl Referee {
             Finding::Diverged { seat, tick, expected, actual } => {
                 let divergence =
                     self.convict((seat, actual), (tick, expected), roster, config, now)?;
-                if self.has_world && !self.disputes.contains(&tick) {
-                    self.disputes.push(tick);
+                match self.has_world {
+                    true => self.disputes.open(divergence).map(Verdict::Diverged),
+                    false => Some(Verdict::Diverged(divergence)),
                 }
-                if self.has_world && divergence.policy == DesyncPolicy::Remove {
-                    self.held.push(divergence);
-                    return None;
-                }
-                Some(Verdict::Diverged(divergence))
             }
             Finding::Agreed { tick, checksum } => {
                 let ends_tie = self.tie.as_ref().is_some_and(|tie| tie.tick <= tick);
@@ -414,31 +383,6 @@ impl Referee {
                 *next = now + OVERDUE_REST;
                 Some(Verdict::Overdue { seat, tick })
             }
-        }
-    }
-
-    /// Gives out what waited for the players' word on the room's own world.
-    #[cold]
-    fn settle_disputes(&mut self, config: &RoomConfig, now: Awake) -> Option<Verdict> {
-        loop {
-            let decided = |(index, &tick)| Some((index, tick, self.hashes.support(tick)?));
-            let (index, tick, support) = self.disputes.iter().enumerate().find_map(decided)?;
-            let was_in_doubt = now < self.doubt_until;
-            if support == Support::Outvoted || (was_in_doubt && support == Support::Unconfirmed) {
-                self.doubt_until = now + config.repair_span;
-                self.records.iter_mut().for_each(|record| record.repairs = Repairs::default());
-                if !was_in_doubt {
-                    return Some(Verdict::StandsAlone { tick });
-                }
-            }
-            let Some(at) = self.held.iter().position(|held| held.tick == tick) else {
-                self.disputes.remove(index);
-                continue;
-            };
-            // A player whom another contradicts is wrong, whatever the doubt.
-            let is_spared = now < self.doubt_until && support != Support::Confirmed;
-            let policy = if is_spared { DesyncPolicy::Repair } else { DesyncPolicy::Remove };
-            return Some(Verdict::Diverged(Divergence { policy, ..self.held.remove(at) }));
         }
     }
 
