@@ -9,6 +9,7 @@ const MB: u64 = 1_000_000;
 /// The connection of the first spectator.
 const CROWD: ConnId = 1000;
 
+/// A download's id, the bytes taken so far, and its length.
 type Download = (u64, u64, u64);
 
 /// A room whose outputs are counted and thrown away, so that the heap is the room's alone.
@@ -16,7 +17,7 @@ struct Gauge {
     room: Room<Log>,
     now: Duration,
     bytes: u64,
-    /// For each spectator: the newest frame that it has, and its download's id, total and length.
+    /// For each spectator: the newest frame that it has, and its download.
     spectators: Vec<(Tick, Option<Download>)>,
 }
 
@@ -64,7 +65,7 @@ impl Gauge {
     }
 }
 
-fn note((newest, download): &mut (Tick, Option<(u64, u64, u64)>), message: &[u8]) {
+fn note((newest, download): &mut (Tick, Option<Download>), message: &[u8]) {
     let mut rest = &message[1..];
     let number = |rest: &mut &[u8]| {
         let len = rest.iter().position(|&byte| byte < 0x80).unwrap() + 1;
