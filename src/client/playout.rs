@@ -181,3 +181,59 @@ impl Playout {
         Some(self.timing.as_ref()?.offset + self.ideal(tick))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ids::Ticket;
+
+    const INTERVAL: Nanos = 40 * MS;
+
+    fn at(time: Nanos) -> Real {
+        Real::default() + time
+    }
+
+    fn started(config: &ClientConfig) -> Playout {
+        let mut playout = Playout::new(config);
+        playout.restart(0, INTERVAL);
+        playout
+    }
+
+    fn config() -> ClientConfig {
+        ClientConfig::builder(Ticket::new([1; 16])).build().unwrap()
+    }
+
+    #[test]
+    fn frames_that_arrive_together_are_due_an_interval_apart() {
+        let mut playout = started(&config());
+        playout.note_arrival(0, 1, at(INTERVAL));
+        playout.note_arrival(1, 3, at(3 * INTERVAL));
+        let now = at(3 * INTERVAL);
+        assert!(playout.is_due(2, now) && !playout.is_due(3, now));
+        assert_eq!(playout.time_until(3, now) - playout.time_until(2, now), INTERVAL);
+    }
+
+    #[test]
+    fn a_late_frame_grows_the_margin_up_to_its_limit() {
+        let mut playout = started(&config());
+        playout.note_arrival(0, 1, at(INTERVAL));
+        let clean = playout.margin();
+        playout.note_arrival(1, 2, at(2 * INTERVAL + 30 * MS));
+        assert_eq!(playout.margin(), clean + 30 * MS);
+        playout.note_arrival(2, 3, at(60_000 * MS));
+        assert_eq!(playout.margin(), nanos(config().max_jitter_buffer));
+    }
+
+    #[test]
+    fn a_stall_is_the_machines_only_if_it_overslept() {
+        let mut playout = started(&config());
+        playout.note_step(1, at(0));
+        playout.note_step(2, at(2 * INTERVAL));
+        assert_eq!((playout.network_stalls, playout.cpu_stalls), (0, 0));
+        playout.note_overslept(2 * INTERVAL);
+        playout.note_step(3, at(5 * INTERVAL));
+        assert_eq!((playout.network_stalls, playout.cpu_stalls), (0, 1));
+        playout.note_step(4, at(8 * INTERVAL));
+        assert_eq!((playout.network_stalls, playout.cpu_stalls), (1, 1));
+    }
+}
