@@ -105,12 +105,18 @@ pub mod diff;
 mod format;
 mod ids;
 mod io;
+mod lobby;
+mod local;
+mod message;
 pub mod parts;
 mod queue;
 mod reason;
 pub mod replay;
+mod request;
 mod room;
 mod runner;
+mod saved;
+mod setup;
 mod simulation;
 mod size_watch;
 mod state_error;
@@ -123,17 +129,23 @@ mod transport;
 mod workload;
 
 pub use client::{
-    Client, ClientConfig, ClientConfigBuilder, ClientEvent, ClientOutput, ClientStats, ClientStatus,
+    Client, ClientConfig, ClientConfigBuilder, ClientEvent, ClientOutput, ClientStats,
+    ClientStatus, CommandId, Fate,
 };
 pub use config_error::ConfigError;
 pub use ids::{ConnId, Issuer, Seat, SeatState, Tick, Ticket};
 pub use io::{Lane, Message, Transmit, Wait};
+pub use lobby::{Lobby, Member, Stage};
+pub use local::{Local, LocalOutput};
+pub use message::{GameMessage, Recipients, Sender};
 pub use parts::{DelayPolicy, Resync};
 pub use reason::{CommandError, Fault, Reason};
+pub use request::{RequestError, RequestId};
 pub use room::{
-    DesyncPolicy, Event, LagPolicy, NoWorld, Output, Phase, PlayerStats, RestoreError, Room,
-    RoomConfig, RoomConfigBuilder, RoomError, RoomStats,
+    DesyncPolicy, Event, LagPolicy, NoWorld, Outcome, Output, Phase, PlayerStats, RestoreError,
+    Room, RoomConfig, RoomConfigBuilder, RoomError, RoomStats,
 };
+pub use saved::{SavedGame, SavedGameError};
 pub use simulation::{Frame, SeatChange, Setup, Simulation, StateError};
 
 /// Compiles and runs the Rust blocks of the manual.

@@ -160,4 +160,11 @@ pub enum CommandError {
     /// The match is ending, or the issuer is leaving it.
     #[error("the match takes no more commands")]
     Ended,
+    /// The host's [filter](crate::RoomConfigBuilder::command_filter), or its world's
+    /// [`check_command`](crate::Simulation::check_command), said no.
+    #[error("the game rejected the command, with code {code}")]
+    Rejected {
+        /// The game's own reason.
+        code: u16,
+    },
 }

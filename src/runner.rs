@@ -118,16 +118,28 @@ impl<S: Simulation> Runner<S> {
         self.seat_changes.push((seat, change));
     }
 
-    /// Adds a command that is in no frame yet to the next step, if every world would decode it.
+    /// Adds a command that is in no frame yet to the next step, if it passes [`Self::admit`].
     #[inline]
     pub(crate) fn stage_command(
         &mut self,
         issuer: Issuer,
         bytes: &[u8],
     ) -> Result<(), CommandError> {
-        let command = codec::decode_unsealed(bytes, self.command_depth)?;
+        let command = self.admit(issuer, bytes)?;
         self.commands.push((issuer, command));
         Ok(())
+    }
+
+    /// Reads a command that is in no frame yet, if every world would decode it and this one allows it.
+    #[inline]
+    pub(crate) fn admit(&self, issuer: Issuer, bytes: &[u8]) -> Result<S::Command, CommandError> {
+        let command = codec::decode_unsealed(bytes, self.command_depth)?;
+        if let Issuer::Player(seat) = issuer {
+            self.world
+                .check_command(seat, &command)
+                .map_err(|code| CommandError::Rejected { code })?;
+        }
+        Ok(command)
     }
 
     /// Steps the world with all that was staged.
@@ -227,14 +239,24 @@ impl<S: Simulation> Runner<S> {
         state: &[u8],
         expected: u64,
     ) -> Result<(), StateError> {
+        self.load_as(tick, state, Some(expected)).map(drop)
+    }
+
+    /// Returns the checksum. None is `expected` of a state that another build of the game saved.
+    pub(crate) fn load_as(
+        &mut self,
+        tick: Tick,
+        state: &[u8],
+        expected: Option<u64>,
+    ) -> Result<u64, StateError> {
         self.calls.count(Call::Load);
         self.world.load(state)?;
         self.tick = tick;
-        match self.checksum()? {
-            actual if actual == expected => Ok(()),
-            actual => Err(StateError::new(format_args!(
+        match (self.checksum()?, expected) {
+            (actual, Some(expected)) if actual != expected => Err(StateError::new(format_args!(
                 "the state of tick {tick} loads with checksum {actual:016x}, not {expected:016x}"
             ))),
+            (actual, _) => Ok(actual),
         }
     }
 }

@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::codec;
-use crate::ids::{Issuer, Seat, Tick};
+use crate::ids::{Issuer, Seat, SeatState, Tick};
+pub use crate::setup::Setup;
 pub use crate::state_error::StateError;
 
 /// A deterministic world: given the same [`Setup`] and frames, it reaches the same state on every
@@ -54,6 +55,20 @@ pub trait Simulation {
     /// never panic on one.
     fn step(&mut self, frame: &Frame<'_, Self::Command>);
 
+    /// Whether a player's command may go into the next frame. A room with a world asks, and so does a
+    /// [`Local`](crate::Local) one, just before it seals the command. One that is refused reaches no client, and its sender gets
+    /// [`CommandError::Rejected`](crate::CommandError::Rejected), with no other penalty.
+    ///
+    /// The world has not yet run the other commands of that frame, so `step` must still enforce the
+    /// rules.
+    ///
+    /// # Errors
+    /// A code of the game's own, for the sender.
+    fn check_command(&self, seat: Seat, command: &Self::Command) -> Result<(), u16> {
+        let _ = (seat, command);
+        Ok(())
+    }
+
     /// Appends the whole state to `out`.
     ///
     /// # Errors
@@ -81,28 +96,6 @@ pub trait Simulation {
     }
 }
 
-/// What every world is told before the first frame.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Setup {
-    /// The seed for the world's random numbers.
-    pub seed: u64,
-    /// How many seats there are. Frames say who takes them, with [`SeatChange::Joined`].
-    pub seats: u16,
-    /// Ticks per second, at normal speed.
-    pub tick_rate: u32,
-    /// The host's own bytes: the map, the teams, the rules.
-    pub data: Vec<u8>,
-}
-
-impl Setup {
-    /// A 30 Hz setup with no data, for starting a world by hand.
-    #[must_use]
-    pub const fn new(seed: u64, seats: u16) -> Self {
-        Self { seed, seats, tick_rate: 30, data: Vec::new() }
-    }
-}
-
 /// What happened to a seat. Every world sees it at the same tick.
 ///
 /// A frame tells where a seat has got to, so a state that lasted less than a tick is left out:
@@ -121,6 +114,18 @@ pub enum SeatChange {
     Reconnected,
     /// The player is gone for good.
     Left,
+}
+
+/// The state that a seat is in after the change.
+impl From<SeatChange> for SeatState {
+    fn from(change: SeatChange) -> Self {
+        match change {
+            SeatChange::Joined | SeatChange::Reconnected => Self::Connected,
+            SeatChange::Disconnected => Self::Disconnected,
+            SeatChange::Reconnecting => Self::Reconnecting,
+            SeatChange::Left => Self::Left,
+        }
+    }
 }
 
 /// Everything that happens at one tick. Apply its seat changes first, then its commands.

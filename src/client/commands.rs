@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::event::{ClientEvent, Outbox};
+use super::fate::{CommandId, Fate, Past};
 use crate::format::control::{COMMAND_OVERHEAD, Limits, Standing};
 use crate::format::frame::{DelayEntry, Entry};
 use crate::ids::{Issuer, Seat, Tick};
@@ -23,6 +24,8 @@ struct Tag {
     target: Tick,
     /// The game has been told that the room refused it.
     refused: bool,
+    /// The game is to be told its fate.
+    tracked: bool,
 }
 
 #[derive(Debug, Default)]
@@ -34,6 +37,9 @@ pub(super) struct Commands {
     gaps: BTreeSet<u64>,
     /// The number of the first in `commands`.
     front: u64,
+    /// Its id, which unlike its number never changes.
+    front_id: u64,
+    past: Past,
     /// The number of the first that this client gave, as the room now counts.
     first: u64,
     /// Those below have run or been refused. It is behind `front` while the room still holds
@@ -47,6 +53,8 @@ pub(super) struct Commands {
     known_up_to: Tick,
     /// The input delay in force.
     delay: u32,
+    /// The room is on this thread and has no other player, so there is no need for any.
+    skips_delay: bool,
     /// The command that is being encoded.
     scratch: Vec<u8>,
 }
@@ -61,6 +69,10 @@ impl Commands {
         self.delay
     }
 
+    pub(super) fn skip_delay(&mut self, skips: bool) {
+        self.skips_delay = skips;
+    }
+
     pub(super) fn known_up_to(&self) -> Tick {
         self.known_up_to
     }
@@ -70,14 +82,30 @@ impl Commands {
         &mut self,
         command: &C,
         limits: &Limits,
-    ) -> Result<(), CommandError> {
+        tracked: bool,
+    ) -> Result<CommandId, CommandError> {
         limits.encode_command(command, &mut self.scratch)?;
         let size = self.commands.size(COMMAND_OVERHEAD) + self.scratch.len() + COMMAND_OVERHEAD;
         if size > limits.waiting_bytes as usize {
             return Err(CommandError::QueueFull);
         }
-        self.commands.push(Tag::default(), &self.scratch);
-        Ok(())
+        self.commands.push(Tag { tracked, ..Tag::default() }, &self.scratch);
+        Ok(CommandId(self.front_id + self.commands.len() as u64 - 1))
+    }
+
+    /// Takes a welcome's list of rejected commands, some of which the last connection may not have
+    /// told. It comes before [`Self::realign`], which takes the rest to have run.
+    pub(super) fn note_rejections(
+        &mut self,
+        rejections: &[(u64, u16)],
+        standing: &Standing,
+        outbox: &mut Outbox,
+    ) {
+        let ours =
+            self.front..if standing.next_command <= self.sent { standing.next_command } else { 0 };
+        for &(number, code) in rejections.iter().filter(|it| ours.contains(&it.0)) {
+            self.report_refusal(number, CommandError::Rejected { code }, outbox);
+        }
     }
 
     /// Lines up with a new connection's welcome, so that just what is missing is sent again.
@@ -88,15 +116,16 @@ impl Commands {
         self.gaps.clear();
         // Those that had run were undone by a return to a checkpoint.
         report_lost(self.front.saturating_sub(next.max(self.first)), outbox);
+        self.past.undo_from(next, outbox);
         self.first = self.first.min(next);
         self.retired = next - standing.waiting;
         if (self.front..=self.sent).contains(&next) {
             // The numbers line up. Those that wait in the room stay until they are seen to run.
-            self.drop_below(self.retired);
+            self.drop_below(self.retired, None, outbox);
         } else {
             // The room is back at a checkpoint, or has heard from another client with this ticket.
             // What it doesn't have is numbered afresh.
-            self.drop_below(next.min(self.sent));
+            self.drop_below(next.min(self.sent), None, outbox);
             self.front = next;
         }
         (self.accepted, self.sent_reliably, self.sent) = (next, next, next);
@@ -106,19 +135,26 @@ impl Commands {
     /// undone by a return to a checkpoint from before the player joined.
     pub(super) fn start_over(&mut self, next: u64, outbox: &mut Outbox) {
         report_lost(self.front.saturating_sub(self.first), outbox);
+        self.past.undo_from(0, outbox);
         (self.first, self.front, self.sent) = (next, next, next);
     }
 
     /// A snapshot skips the frames up to `standing`, and the commands in them.
-    pub(super) fn skip_to(&mut self, standing: &Standing) {
+    pub(super) fn skip_to(&mut self, standing: &Standing, outbox: &mut Outbox) {
         (self.known_up_to, self.delay) = (standing.tick, standing.delay);
-        self.retire_below(standing.next_command - standing.waiting);
+        self.retire_below(standing.next_command - standing.waiting, None, outbox);
     }
 
     /// Gives up on all that wait.
     pub(super) fn abandon(&mut self, outbox: &mut Outbox) {
         report_lost(self.len() as u64, outbox);
-        *self = Self { delay: self.delay, ..Self::default() };
+        for (id, (tag, _)) in (self.front_id..).map(CommandId).zip(self.commands.iter()) {
+            if tag.tracked && !tag.refused {
+                outbox.event(ClientEvent::CommandSettled { id, fate: Fate::Lost });
+            }
+        }
+        let front_id = self.front_id + self.commands.len() as u64;
+        *self = Self { delay: self.delay, front_id, ..Self::default() };
     }
 
     /// Takes what an entry in the frame of `tick` means for the commands of `seat`.
@@ -134,7 +170,7 @@ impl Commands {
             Entry::Command(Issuer::Player(whose), _)
                 if whose == seat && tick > self.known_up_to =>
             {
-                self.retire_below(self.retired + 1)
+                self.retire_below(self.retired + 1, Some(tick), outbox)
             }
             Entry::Delay(entry)
                 if entry.seat.is_none_or(|whose| whose == seat) && tick > self.known_up_to =>
@@ -160,44 +196,46 @@ impl Commands {
 
     /// The room has refused a command: the one with this number or, in protocol 1, the oldest.
     pub(super) fn refuse(&mut self, number: Option<u64>, error: CommandError, outbox: &mut Outbox) {
-        let index = number.map(|number| number.checked_sub(self.front));
-        let is_news = match index {
-            None => true,
+        match number.unwrap_or(self.retired) {
+            own if own >= self.front => self.report_refusal(own, error, outbox),
             // It is from before a restart, or has been retired.
-            Some(None) => false,
-            Some(Some(index)) => self.mark_refused(index),
-        };
+            _ if number.is_some() => {}
+            _ => outbox.event(ClientEvent::CommandRefused { error }),
+        }
         match number {
             Some(number) if (self.retired..self.sent).contains(&number) => {
                 self.gaps.insert(number);
-                self.retire_below(self.retired);
+                self.retire_below(self.retired, None, outbox);
             }
             Some(_) => {}
-            None => self.retire_below(self.retired + 1),
+            None => self.retire_below(self.retired + 1, None, outbox),
         }
-        if is_news {
+    }
+
+    /// Tells the game, unless it knows. `number` is not below `front`.
+    fn report_refusal(&mut self, number: u64, error: CommandError, outbox: &mut Outbox) {
+        let (index, is_sent) = (number - self.front, number < self.sent);
+        let tag = self.commands.tag_mut(index as usize).filter(|_| is_sent);
+        if !tag.as_ref().is_some_and(|tag| tag.refused) {
             outbox.event(ClientEvent::CommandRefused { error });
         }
+        if let Some(tag) = tag.filter(|tag| !tag.refused) {
+            (tag.refused, self.refused) = (true, self.refused + 1);
+            if tag.tracked {
+                let id = CommandId(self.front_id + index);
+                outbox.event(ClientEvent::CommandSettled { id, fate: Fate::Refused(error) });
+            }
+        }
     }
 
-    /// Returns false if it is marked already.
-    fn mark_refused(&mut self, index: u64) -> bool {
-        let is_sent = index < self.sent.saturating_sub(self.front);
-        let Some(tag) = self.commands.tag_mut(index as usize).filter(|_| is_sent) else {
-            return true;
-        };
-        let is_news = !core::mem::replace(&mut tag.refused, true);
-        self.refused += usize::from(is_news);
-        is_news
-    }
-
+    /// Those below `number` have run, in the frame of `tick` if that is known, or have been refused.
     #[inline]
-    pub(super) fn retire_below(&mut self, number: u64) {
+    pub(super) fn retire_below(&mut self, number: u64, tick: Option<Tick>, outbox: &mut Outbox) {
         self.retired = self.retired.max(number.min(self.sent));
         if !self.gaps.is_empty() {
             self.pass_gaps();
         }
-        self.drop_below(self.retired);
+        self.drop_below(self.retired, tick, outbox);
         self.accept_below(self.retired);
     }
 
@@ -217,7 +255,8 @@ impl Commands {
     /// Aims the commands that can go out now, from the newest frame. Returns whether there were any.
     #[inline]
     pub(super) fn release(&mut self, newest: Tick, limit: u32) -> bool {
-        let target = newest.max(self.known_up_to) + u64::from(self.delay);
+        let delay = if self.skips_delay { 1 } else { self.delay };
+        let target = newest.max(self.known_up_to) + u64::from(delay);
         let before = self.sent;
         let all_fit = self.commands.size(COMMAND_OVERHEAD) <= limit as usize;
         // The size of another client's commands is unknown, so none may join them.
@@ -279,12 +318,15 @@ impl Commands {
     }
 
     #[inline]
-    fn drop_below(&mut self, number: u64) {
+    fn drop_below(&mut self, number: u64, tick: Option<Tick>, outbox: &mut Outbox) {
         while self.front < number
             && let Some((tag, _)) = self.commands.pop()
         {
+            if tag.tracked && !tag.refused {
+                self.past.note_ran((self.front, CommandId(self.front_id)), tick, outbox);
+            }
             self.refused -= usize::from(tag.refused);
-            self.front += 1;
+            (self.front, self.front_id) = (self.front + 1, self.front_id + 1);
         }
     }
 }
@@ -302,7 +344,7 @@ mod tests {
     /// The commands 0, 1 and 2, of which the room has had all and run none.
     fn sent() -> Commands {
         let mut commands = Commands::default();
-        (0..3u8).for_each(|byte| commands.push(&byte, &Limits::DEFAULT).unwrap());
+        (0..3u8).for_each(|byte| _ = commands.push(&byte, &Limits::DEFAULT, false).unwrap());
         assert!(commands.release(0, u32::MAX));
         commands
     }
@@ -323,7 +365,7 @@ mod tests {
     #[test]
     fn a_return_to_a_checkpoint_reports_what_it_undid() {
         let (mut commands, mut outbox) = (sent(), Outbox::default());
-        commands.retire_below(2);
+        commands.retire_below(2, None, &mut outbox);
         commands.realign(&standing(0, 0), &mut outbox);
         assert_eq!(outbox.take_events(), [ClientEvent::CommandsLost { count: 2 }]);
         assert_eq!(commands.get(0).map(|command| command.1), Some(&[2][..]));

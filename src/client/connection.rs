@@ -5,6 +5,7 @@ use super::dialer::{Dial, Dialer};
 use super::event::Outbox;
 use super::session::Session;
 use crate::format::control::{Held, Limits};
+use crate::format::mail::Bookmark;
 use crate::format::messages::{Hello, ToRoom};
 use crate::format::protocol::{Dialect, PROTOCOLS};
 use crate::ids::{ConnId, Tick};
@@ -133,7 +134,7 @@ impl Connection {
     pub(super) fn become_greeting(
         &mut self,
         conn: ConnId,
-        world: Held,
+        (world, bookmark): (Held, Option<Bookmark>),
         config: &ClientConfig,
         outbox: &mut Outbox,
     ) -> bool {
@@ -149,7 +150,15 @@ impl Connection {
             (config.build_id.clone(), config.ticket, config.spectator);
         session.tell(
             outbox,
-            &ToRoom::Hello(Hello { protocol, build_id, ticket, spectator, world, dialect }),
+            &ToRoom::Hello(Hello {
+                protocol,
+                build_id,
+                ticket,
+                spectator,
+                world,
+                bookmark,
+                dialect,
+            }),
         );
         true
     }
@@ -222,8 +231,8 @@ mod tests {
     fn only_the_connection_that_was_asked_for_is_greeted() {
         let (mut connection, mut outbox) = (Connection::default(), Outbox::default());
         assert_eq!(connection.dial(at(0), &config()), Some(Dial::Connect(1)));
-        assert!(!connection.become_greeting(2, Held::Fresh, &config(), &mut outbox));
-        assert!(connection.become_greeting(1, Held::Fresh, &config(), &mut outbox));
+        assert!(!connection.become_greeting(2, (Held::Fresh, None), &config(), &mut outbox));
+        assert!(connection.become_greeting(1, (Held::Fresh, None), &config(), &mut outbox));
         assert!(connection.dial(at(0), &config()).is_none() && connection.sending().is_none());
     }
 

@@ -2,9 +2,12 @@
 
 use core::fmt;
 
+use super::fate::{CommandId, Fate};
 use crate::ids::{ConnId, Seat, Tick};
 use crate::io::{Transmit, Wait};
+use crate::message::GameMessage;
 use crate::reason::{CommandError, Reason};
+use crate::request::{RequestError, RequestId};
 use crate::simulation::StateError;
 
 /// Where every part of a client puts what the game is to do or to know.
@@ -119,6 +122,36 @@ pub enum ClientEvent {
         /// How far behind, in ticks.
         ticks: u64,
     },
+    /// What became of a command of [`submit_tracked`](crate::Client::submit_tracked).
+    CommandSettled {
+        /// Which.
+        id: CommandId,
+        /// Its fate.
+        fate: Fate,
+    },
+    /// A message for this client has come.
+    Message(GameMessage),
+    /// Messages were sent to this client that the room could not keep until it could have them.
+    MessagesMissed {
+        /// How many.
+        count: u64,
+    },
+    /// [`Client::lobby`](crate::Client::lobby) has changed.
+    LobbyChanged,
+    /// The lobby has new [`Client::setup`](crate::Client::setup) data, so nobody is ready any more.
+    SetupChanged,
+    /// The room has carried out a request. For a message, that says nothing of who has read it.
+    RequestDone {
+        /// Which.
+        id: RequestId,
+    },
+    /// A request was not carried out.
+    RequestRefused {
+        /// Which.
+        id: RequestId,
+        /// Why.
+        error: RequestError,
+    },
 }
 
 impl fmt::Display for ClientEvent {
@@ -150,6 +183,15 @@ impl fmt::Display for ClientEvent {
             Self::Undecided { tick } => write!(f, "the players disagree from tick {tick}"),
             Self::Ended { tick } => write!(f, "the match ended at tick {tick}"),
             Self::Closed { reason } => write!(f, "closed: {reason}"),
+            Self::CommandSettled { id, fate } => write!(f, "{id} {fate}"),
+            Self::Message(GameMessage { from, bytes, .. }) => {
+                write!(f, "a message of {} bytes from {from}", bytes.len())
+            }
+            Self::MessagesMissed { count } => write!(f, "messages missed: {count}"),
+            Self::LobbyChanged => f.write_str("the lobby changed"),
+            Self::SetupChanged => f.write_str("the setup changed"),
+            Self::RequestDone { id } => write!(f, "{id} is done"),
+            Self::RequestRefused { id, error } => write!(f, "{id} was refused: {error}"),
         }
     }
 }

@@ -2,17 +2,22 @@
 //! poll.
 
 use alloc::string::ToString;
+use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::replica::Download;
 use super::{Client, ClientEvent, RoomInfo};
 use crate::format::control::{Held, NORMAL_SPEED, Pace};
+use crate::format::extensions::{Down, Up};
 use crate::format::frames::Frames;
+use crate::format::mail::{Bookmark, read_message};
 use crate::format::messages::{ToClient, ToRoom, Welcome};
-use crate::ids::{ConnId, Tick};
+use crate::format::v1::MAX_PROFILE;
+use crate::ids::{ConnId, SeatState, Tick};
 use crate::io::{Kind, Lane, Message};
 use crate::reason::{Fault, Reason};
-use crate::simulation::{Setup, Simulation};
+use crate::request::RequestError;
+use crate::simulation::Simulation;
 use crate::transport::chunks::Incoming;
 
 /// No honest room makes this many outputs pile up between two polls.
@@ -43,7 +48,7 @@ impl<S: Simulation> Client<S> {
     fn on_connected(&mut self, conn: ConnId) {
         if self.connection.become_greeting(
             conn,
-            self.replica.held(),
+            (self.replica.held(), self.bookmark),
             &self.config,
             &mut self.outbox,
         ) {
@@ -121,19 +126,32 @@ impl<S: Simulation> Client<S> {
             ToClient::Pace(pace) => {
                 self.set_pace(pace, self.replica.newest().max(self.commands.known_up_to()))
             }
-            ToClient::Snapshot { id, tick, len, checksum, standing, is_donated } => {
+            ToClient::Snapshot {
+                id,
+                tick,
+                len,
+                checksum,
+                standing,
+                is_donated,
+                mut seats,
+                is_foreign,
+            } => {
                 let chunks = Incoming::new(len, self.limits.snapshot_bytes).ok_or(Fault::Flood)?;
-                let timeline = self.room.as_ref().ok_or(Fault::Unexpected)?.timeline;
+                let room = self.room.as_ref().filter(|room| room.revision.is_none());
+                let RoomInfo { timeline, ref setup, .. } = *room.ok_or(Fault::Unexpected)?;
+                seats.resize(setup.seats.into(), SeatState::Connected);
+                let checksum = (!is_foreign).then_some(checksum);
                 session.forget_world(self.replica.last_tick());
                 self.replica.begin_download(Download {
                     id,
                     timeline,
                     tick,
                     checksum,
+                    seats,
                     is_donated,
                     chunks,
                 });
-                self.commands.skip_to(&standing);
+                self.commands.skip_to(&standing, &mut self.outbox);
                 self.set_pace(self.pace, standing.tick);
             }
             ToClient::Chunk { id, bytes } => {
@@ -143,17 +161,18 @@ impl<S: Simulation> Client<S> {
             ToClient::Probe { tick, upload } => session.push_probe(tick, upload)?,
             ToClient::Received { id, bytes } => session.on_received(id, bytes)?,
             ToClient::StopUpload => session.stop_upload(),
-            ToClient::CommandRefused { error, number } => {
-                self.commands.refuse(number, error.into(), &mut self.outbox)
+            ToClient::CommandRefused { error, number, exact } => {
+                self.commands.refuse(number, exact.unwrap_or(error.into()), &mut self.outbox)
             }
-            ToClient::FellBehind { ticks } => self.outbox.event(ClientEvent::FellBehind { ticks }),
-            ToClient::FinalChecksum(checksum) => self.replica.note_final_checksum(checksum),
+            ToClient::Extension(message) => self.on_extension(message)?,
             ToClient::Desync { tick, expected, actual } => {
                 self.replica.note_diverged();
                 self.outbox.event(ClientEvent::Desync { tick, expected, actual });
             }
             ToClient::Undecided { tick } => self.outbox.event(ClientEvent::Undecided { tick }),
-            ToClient::Farewell { next_command } => self.commands.retire_below(next_command),
+            ToClient::Farewell { next_command } => {
+                self.commands.retire_below(next_command, None, &mut self.outbox)
+            }
             ToClient::End { tick } => {
                 self.replica.note_last_tick(tick);
                 session.push_probe(tick, None)?;
@@ -162,35 +181,131 @@ impl<S: Simulation> Client<S> {
         Ok(())
     }
 
+    fn on_extension(&mut self, message: Down<'_>) -> Result<(), Fault> {
+        let room = self.room.as_mut().ok_or(Fault::Unexpected)?;
+        match message {
+            Down::FellBehind { ticks } => self.outbox.event(ClientEvent::FellBehind { ticks }),
+            Down::FinalChecksum(checksum) => self.replica.note_final_checksum(checksum),
+            Down::Answers(answers) => self
+                .requests
+                .as_mut()
+                .ok_or(Fault::Unexpected)?
+                .on_answers(answers, &mut self.outbox)?,
+            Down::MessagesFrom { count, missed } => {
+                self.bookmark = Some(Bookmark { timeline: room.timeline, seat: room.seat, count });
+                if missed > 0 {
+                    self.outbox.event(ClientEvent::MessagesMissed { count: missed });
+                }
+            }
+            Down::Message(bytes) => {
+                let bookmark = self.bookmark.as_mut().ok_or(Fault::Unexpected)?;
+                bookmark.count = bookmark.count.saturating_add(1);
+                self.outbox.event(ClientEvent::Message(read_message(bytes, room.setup.seats)?));
+            }
+            Down::Board(update) => {
+                let mut lobby = self.lobby.take().unwrap_or_default();
+                update.apply(&mut lobby, room.setup.seats)?;
+                self.lobby = Some(lobby);
+                self.outbox.event(ClientEvent::LobbyChanged);
+            }
+            Down::Ping => self.tell(Up::Pong),
+            Down::Setup { .. } | Down::Build { .. } if room.revision.is_none() => {
+                return Err(Fault::Unexpected);
+            }
+            Down::Setup { revision, data } => {
+                (room.revision, room.setup.data) = (Some(revision), data.to_vec());
+                self.outbox.event(ClientEvent::SetupChanged);
+            }
+            Down::Build { is_saved_game, profiles } => self.on_build(is_saved_game, profiles)?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn tell(&mut self, message: Up) {
+        if let Some(session) = self.connection.sending() {
+            session.tell(&mut self.outbox, &ToRoom::Extension(message));
+        }
+    }
+
     fn on_welcome(&mut self, welcome: Welcome) -> Result<(), Fault> {
-        let Welcome { timeline, seat, limits, pace, standing, snapshot, dialect, .. } = welcome;
-        let setup = Setup::from(welcome.setup);
-        let differs =
-            |room: &RoomInfo| room.timeline.match_id != timeline.match_id || room.setup != setup;
-        let is_other_match = self.room.as_ref().is_some_and(differs);
-        let can_take_frames = !is_other_match && self.replica.held() != Held::Spoiled;
-        if (!snapshot && !can_take_frames) || seat.is_none() != self.config.spectator {
+        let Welcome { timeline, seat, limits, pace, standing, snapshot, dialect, revision, .. } =
+            welcome;
+        let (setup, in_lobby) = (welcome.setup.with_profiles(welcome.profiles), revision.is_some());
+        let built_for =
+            self.room.as_ref().filter(|room| room.revision.is_none()).map(|room| &room.setup);
+        let is_other_match =
+            self.room.as_ref().is_some_and(|room| room.timeline.match_id != timeline.match_id)
+                || built_for.is_some_and(|old| !in_lobby && *old != setup);
+        let must_build = !in_lobby && (built_for.is_none() || is_other_match);
+        if is_other_match || in_lobby {
+            self.replica.disown();
+        }
+        let takes_frames = !snapshot && !in_lobby;
+        if (takes_frames && self.replica.held() == Held::Spoiled)
+            || seat.is_none() != self.config.spectator
+        {
             return Err(Fault::Unexpected);
         }
         if is_other_match {
             self.commands.abandon(&mut self.outbox);
+            self.abandon_requests(RequestError::Ended);
+            self.lobby = None;
         }
-        if (self.room.is_none() || is_other_match)
-            && let Err(error) = self.replica.start(&setup, limits.command_depth, timeline)
-        {
-            self.abort(Reason::WorldFailed(error.to_string()));
+        match (&self.room, &mut self.requests, revision) {
+            (None, Some(requests), Some(revision)) => requests.agree_to(revision),
+            (Some(old), _, Some(_)) if old.setup.data != setup.data => {
+                self.outbox.event(ClientEvent::SetupChanged)
+            }
+            _ => {}
+        }
+        let takes_requests = welcome.terms.is_some();
+        let room = RoomInfo { timeline, seat, setup, revision, takes_requests };
+        self.limits = limits;
+        if must_build && !self.build_world(&room) {
             return Ok(());
         }
-        (self.room, self.limits) = (Some(RoomInfo { timeline, seat, setup }), limits);
-        self.replica.note_welcome((!snapshot).then_some(timeline));
+        self.room = Some(room);
+        self.replica.note_welcome(takes_frames.then_some(timeline));
         self.connection.become_welcomed(self.replica.tick(), dialect);
         self.outbox.event(ClientEvent::Welcomed { seat, snapshot });
         self.set_pace(pace, standing.tick);
         if welcome.inherits_numbers {
             self.commands.start_over(standing.next_command, &mut self.outbox);
         }
+        self.commands.note_rejections(&welcome.rejections, &standing, &mut self.outbox);
         self.commands.realign(&standing, &mut self.outbox);
+        match &welcome.terms {
+            Some(terms) => self.requests.get_or_insert_default().realign(terms, &mut self.outbox),
+            None => self.abandon_requests(RequestError::NotAllowed),
+        }
         Ok(())
+    }
+
+    /// The lobby is over.
+    fn on_build(&mut self, is_saved_game: bool, profiles: Vec<Vec<u8>>) -> Result<(), Fault> {
+        let fits = |room: &mut RoomInfo| {
+            profiles.len() <= room.setup.seats.into()
+                && profiles.iter().all(|it| it.len() <= MAX_PROFILE)
+        };
+        let mut room = self.room.take_if(fits).ok_or(Fault::Malformed)?;
+        (room.revision, room.setup.profiles) = (None, profiles);
+        let takes_frames = self.replica.held() == Held::Fresh && !is_saved_game;
+        if self.build_world(&room) {
+            self.replica.note_welcome(takes_frames.then_some(room.timeline));
+            self.tell(Up::Built);
+        }
+        self.room = Some(room);
+        Ok(())
+    }
+
+    /// Returns false if the world won't start, which is the end of this client.
+    fn build_world(&mut self, room: &RoomInfo) -> bool {
+        let result = self.replica.start(&room.setup, self.limits.command_depth, room.timeline);
+        result.map_err(|error| self.abort(Reason::WorldFailed(error.to_string()))).is_ok()
+    }
+
+    pub(super) fn abandon_requests(&mut self, error: RequestError) {
+        self.requests.iter_mut().for_each(|requests| requests.abandon(error, &mut self.outbox));
     }
 
     /// The frames after `tick` come at this pace.
@@ -234,7 +349,7 @@ impl<S: Simulation> Client<S> {
 
     /// Stops for a reason of the client's own.
     #[cold]
-    pub(super) fn abort(&mut self, reason: Reason) {
+    pub(crate) fn abort(&mut self, reason: Reason) {
         self.hang_up(reason.clone());
         self.stop(reason);
     }

@@ -8,27 +8,40 @@ mod config;
 mod connection;
 mod dialer;
 mod event;
+mod fate;
 mod intake;
 mod playout;
 mod replica;
+mod requests;
 mod session;
 mod stats;
 mod uplink;
 
+use alloc::boxed::Box;
 use alloc::string::ToString;
+use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
 pub use config::{ClientConfig, ClientConfigBuilder};
 pub use event::{ClientEvent, ClientOutput};
+pub use fate::{CommandId, Fate};
 pub use stats::{ClientStats, ClientStatus};
 
 use crate::format::control::{Limits, Pace, Timeline};
+use crate::format::extensions::Up;
 use crate::format::input::Progress;
+use crate::format::mail::Bookmark;
 use crate::format::messages::ToRoom;
 use crate::format::protocol::Feature;
+use crate::format::requests::Request;
 use crate::ids::{Seat, Tick};
+use crate::lobby::{Lobby, Stage};
+use crate::message::Recipients;
 use crate::reason::{CommandError, Reason};
+use crate::request::{RequestError, RequestId};
+use crate::runner::Runner;
+use crate::saved::{SavedGame, SavedGameError};
 use crate::simulation::{Setup, Simulation};
 use crate::time::{Clock, LONGEST, MS, Nanos, Wake};
 use crate::transport::outbox::Duty;
@@ -39,6 +52,7 @@ use dialer::Dial;
 use event::Outbox;
 use playout::Playout;
 use replica::{Loaded, Replica};
+use requests::Requests;
 use session::Probe;
 use uplink::Round;
 
@@ -63,6 +77,10 @@ pub struct Client<S: Simulation> {
     replica: Replica<S>,
     playout: Playout,
     commands: Commands,
+    /// These three are `None` until the game or the room has a use for them.
+    requests: Option<Box<Requests>>,
+    bookmark: Option<Bookmark>,
+    lobby: Option<Box<Lobby>>,
     outbox: Outbox,
     /// Something has changed since the world was last stepped and the room last told.
     has_work: bool,
@@ -84,12 +102,15 @@ struct RoomInfo {
     timeline: Timeline,
     seat: Option<Seat>,
     setup: Setup,
+    /// That of the setup, while a lobby may change it. The world is built only after that.
+    revision: Option<u64>,
+    takes_requests: bool,
 }
 
 /// The game's calls.
 impl<S: Simulation> Client<S> {
     /// A client that has yet to connect. The world is [started](Simulation::start) when a room
-    /// welcomes it.
+    /// welcomes it, or when that room's lobby is over.
     #[must_use]
     pub fn new(config: ClientConfig, world: S) -> Self {
         Self {
@@ -101,6 +122,9 @@ impl<S: Simulation> Client<S> {
             replica: Replica::new(world),
             playout: Playout::new(&config),
             commands: Commands::default(),
+            requests: None,
+            bookmark: None,
+            lobby: None,
             outbox: Outbox::default(),
             has_work: true,
             workload: Workload::default(),
@@ -122,6 +146,24 @@ impl<S: Simulation> Client<S> {
     /// welcome), the client is a spectator, or the match is over for it. Nothing is queued then.
     #[inline]
     pub fn submit(&mut self, command: &S::Command) -> Result<(), CommandError> {
+        self.push_command(command, false).map(drop)
+    }
+
+    /// As [`Self::submit`], and [`ClientEvent::CommandSettled`] will tell whether this very command ran,
+    /// was refused or was lost.
+    ///
+    /// # Errors
+    /// As [`Self::submit`].
+    pub fn submit_tracked(&mut self, command: &S::Command) -> Result<CommandId, CommandError> {
+        self.push_command(command, true)
+    }
+
+    #[inline]
+    fn push_command(
+        &mut self,
+        command: &S::Command,
+        tracked: bool,
+    ) -> Result<CommandId, CommandError> {
         if self.config.spectator {
             return Err(CommandError::NoSeat);
         }
@@ -129,7 +171,7 @@ impl<S: Simulation> Client<S> {
             return Err(CommandError::Ended);
         }
         self.has_work = true;
-        self.commands.push(command, &self.limits)
+        self.commands.push(command, &self.limits, tracked)
     }
 
     /// Gives up the seat for good. Poll on until [`ClientOutput::Finished`].
@@ -147,7 +189,7 @@ impl<S: Simulation> Client<S> {
         self.connection.dial_at_once();
     }
 
-    /// The world, as of [`Self::tick`]. It is as it was given until the first welcome.
+    /// The world, as of [`Self::tick`]. It is as it was given until it is started.
     #[must_use]
     pub fn world(&self) -> &S {
         self.replica.runner().world()
@@ -160,8 +202,34 @@ impl<S: Simulation> Client<S> {
     }
 
     #[cfg(feature = "testkit")]
-    pub(crate) fn runner_mut(&mut self) -> &mut crate::runner::Runner<S> {
+    pub(crate) fn runner_mut(&mut self) -> &mut Runner<S> {
         self.replica.runner_mut()
+    }
+
+    pub(crate) fn runner(&self) -> &Runner<S> {
+        self.replica.runner()
+    }
+
+    /// Aims commands at the next tick, whatever the input delay.
+    pub(crate) fn skip_delay(&mut self, skips: bool) {
+        self.commands.skip_delay(skips);
+    }
+
+    /// Whether a frame or a snapshot waits only for another poll.
+    pub(crate) fn has_backlog(&self) -> bool {
+        self.replica.can_step() || self.replica.can_load()
+    }
+
+    /// Saves the game as of [`Self::tick`], to be continued in a new match. It works after the client has
+    /// finished too, so a player whose host has quit can host on.
+    ///
+    /// The room judges a tick a round trip after it is stepped, so the very last may be unchecked. In a
+    /// room of release 0.1, a client that has had a snapshot takes every seat to have been in play then.
+    ///
+    /// # Errors
+    /// When there is no world that is fit to save, or its own `save` fails.
+    pub fn save_game(&self) -> Result<SavedGame, SavedGameError> {
+        self.replica.save_game(&self.config.build_id, self.setup().ok_or(SavedGameError::NoWorld)?)
     }
 
     /// The last tick that the world has executed.
@@ -199,10 +267,19 @@ impl<S: Simulation> Client<S> {
         self.room.as_ref()?.seat
     }
 
-    /// What the world was started from, once a room has welcomed the client.
+    /// What the world starts from, once a room has welcomed the client. In a lobby it is not final, and
+    /// has no profiles yet.
     #[must_use]
     pub fn setup(&self) -> Option<&Setup> {
         self.room.as_ref().map(|room| &room.setup)
+    }
+
+    /// Who is there, once a room has said so: one with a [lobby](crate::RoomConfigBuilder::lobby), that
+    /// waits for worlds, or that lets players pause. A delayed spectator is told no more of it after the
+    /// start.
+    #[must_use]
+    pub fn lobby(&self) -> Option<&Lobby> {
+        self.lobby.as_deref()
     }
 
     /// What the client is doing.
@@ -212,9 +289,16 @@ impl<S: Simulation> Client<S> {
             (Life::Finished(reason), _) => ClientStatus::Closed(reason.clone()),
             (Life::Stopping(_), _) => ClientStatus::Playing,
             _ if !self.connection.is_welcomed() => ClientStatus::Connecting,
+            _ if self.room.as_ref().is_some_and(|room| room.revision.is_some()) => {
+                ClientStatus::Lobby
+            }
             (_, Some(loading)) => loading,
             _ if self.pace.paused => ClientStatus::Paused,
-            _ if self.replica.newest() == 0 => ClientStatus::Lobby,
+            _ if self.replica.newest() == 0
+                || self.lobby().is_some_and(|it| it.stage != Stage::Playing) =>
+            {
+                ClientStatus::Lobby
+            }
             _ => ClientStatus::Playing,
         }
     }
@@ -233,6 +317,84 @@ impl<S: Simulation> Client<S> {
         self.replica.fill_stats(&mut stats);
         self.playout.fill_stats(&mut stats);
         stats
+    }
+}
+
+/// Requests: what the game asks of the room beside its commands.
+///
+/// Each goes out with the next poll, or waits for a connection. The room takes each once, in order, and
+/// [`ClientEvent::RequestDone`] or [`ClientEvent::RequestRefused`] answers it. An `Err` means that it
+/// is already known to fail, and then nothing is queued.
+#[expect(clippy::missing_errors_doc, reason = "they are the same for all, and stand above")]
+impl<S: Simulation> Client<S> {
+    /// Sends the game's own bytes, in a lobby, in play or in a pause. It needs a room with
+    /// [`messages`](crate::RoomConfigBuilder::messages).
+    pub fn send_message(
+        &mut self,
+        to: impl Into<Recipients>,
+        bytes: impl Into<Vec<u8>>,
+    ) -> Result<RequestId, RequestError> {
+        let to = to.into().sorted();
+        let seats = self.setup().map_or(crate::format::v1::MAX_SEATS, |setup| setup.seats);
+        if to.listed().iter().any(|seat| seat.0 >= seats) {
+            return Err(RequestError::NoSuchSeat);
+        }
+        self.request(Request::Message(to, bytes.into()))
+    }
+
+    /// Sets this player's profile, of up to 1 KiB, which all can see and the worlds are built from. After
+    /// the lobby only a player with none can set one, and it reaches no world.
+    pub fn set_profile(&mut self, profile: impl Into<Vec<u8>>) -> Result<RequestId, RequestError> {
+        self.request(Request::Profile(profile.into()))
+    }
+
+    /// Agrees to the [setup](Self::setup) as it is now, or takes that back. Before the first welcome it
+    /// agrees to the first that comes.
+    pub fn set_ready(&mut self, ready: bool) -> Result<RequestId, RequestError> {
+        let revision = self.room.as_ref().and_then(|room| room.revision).unwrap_or(0);
+        self.request(if ready { Request::Ready(revision) } else { Request::Unready })
+    }
+
+    /// As the lobby's leader, replaces [`Setup::data`] with up to 16 KiB. That clears every ready flag.
+    pub fn set_setup(&mut self, data: impl Into<Vec<u8>>) -> Result<RequestId, RequestError> {
+        self.request(Request::Setup(data.into()))
+    }
+
+    /// As the lobby's leader, starts the match with those who are there. The others must be ready.
+    pub fn request_start(&mut self) -> Result<RequestId, RequestError> {
+        self.request(Request::Start)
+    }
+
+    /// Uses one of the seat's [pauses](crate::RoomConfigBuilder::player_pauses).
+    pub fn request_pause(&mut self) -> Result<RequestId, RequestError> {
+        self.request(Request::Pause)
+    }
+
+    /// Ends this player's pause, or another's that has lasted
+    /// [long enough](crate::RoomConfigBuilder::min_pause).
+    pub fn request_resume(&mut self) -> Result<RequestId, RequestError> {
+        self.request(Request::Resume)
+    }
+
+    /// Says how the match came out, once, in up to 16 KiB. Results are compared byte for byte, so derive
+    /// them from the world alone. A room with [`results`](crate::RoomConfigBuilder::results) waits for
+    /// them after its last tick.
+    pub fn report_result(&mut self, result: impl Into<Vec<u8>>) -> Result<RequestId, RequestError> {
+        self.request(Request::Result(result.into()))
+    }
+
+    fn request(&mut self, request: Request) -> Result<RequestId, RequestError> {
+        if !matches!(self.connection.life(), Life::Staying) {
+            return Err(RequestError::Ended);
+        }
+        let is_for_players = !matches!(request, Request::Message(..));
+        if self.room.as_ref().is_some_and(|room| !room.takes_requests)
+            || (is_for_players && self.config.spectator)
+        {
+            return Err(RequestError::NotAllowed);
+        }
+        self.has_work = true;
+        self.requests.get_or_insert_default().push(request)
     }
 }
 
@@ -397,8 +559,7 @@ impl<S: Simulation> Client<S> {
                     if let Some(size) =
                         self.replica.check_size(checksum, self.limits.snapshot_bytes)
                     {
-                        session
-                            .tell(&mut self.outbox, &ToRoom::WorldTooLarge { size: size as u64 });
+                        self.tell(Up::WorldTooLarge { size: size as u64 });
                     }
                 }
                 Err(error) => self.abort(Reason::WorldFailed(error.to_string())),
@@ -427,7 +588,10 @@ impl<S: Simulation> Client<S> {
             if let Some(large) =
                 state.take_if(|state| state.len() > self.limits.snapshot_bytes as usize)
             {
-                session.tell(&mut self.outbox, &ToRoom::WorldTooLarge { size: large.len() as u64 });
+                session.tell(
+                    &mut self.outbox,
+                    &ToRoom::Extension(Up::WorldTooLarge { size: large.len() as u64 }),
+                );
             }
             session.begin_upload(id, state, self.clock.awake(), &mut self.outbox);
         }
@@ -461,6 +625,9 @@ impl<S: Simulation> Client<S> {
             transferring: self.replica.is_downloading(),
         };
         session.send(round, &mut self.commands, &mut self.outbox);
+        while let Some(request) = self.requests.as_mut().and_then(|it| it.next_to_send()) {
+            self.tell(Up::Request(request));
+        }
         if is_leaving {
             self.connection.become_parting(&mut self.outbox);
         }
@@ -476,6 +643,7 @@ impl<S: Simulation> Client<S> {
             && let Some(reason) = self.connection.finish()
         {
             self.commands.abandon(&mut self.outbox);
+            self.abandon_requests(RequestError::Ended);
             self.outbox.event(ClientEvent::Closed { reason });
         }
     }

@@ -1,6 +1,8 @@
 //! The client's copy of the world, where it came from, and the frames that wait to be stepped.
 
 use alloc::boxed::Box;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::event::ClientEvent;
@@ -8,10 +10,11 @@ use super::stats::{ClientStats, ClientStatus};
 use crate::codec;
 use crate::format::control::{Held, Timeline};
 use crate::format::frame::{Entry, FRAME_OVERHEAD};
-use crate::ids::Tick;
+use crate::ids::{SeatState, Tick};
 use crate::queue::Queue;
 use crate::reason::Fault;
 use crate::runner::Runner;
+use crate::saved::{SavedGame, SavedGameError};
 use crate::simulation::{Setup, Simulation, StateError};
 use crate::size_watch::SizeWatch;
 use crate::transport::chunks::Incoming;
@@ -22,7 +25,9 @@ pub(super) struct Download {
     pub(super) id: u64,
     pub(super) timeline: Timeline,
     pub(super) tick: Tick,
-    pub(super) checksum: u64,
+    /// `None` if another build of the game saved it.
+    pub(super) checksum: Option<u64>,
+    pub(super) seats: Vec<SeatState>,
     pub(super) is_donated: bool,
     pub(super) chunks: Incoming,
 }
@@ -60,6 +65,8 @@ pub(super) struct Replica<S: Simulation> {
     runner: Runner<S>,
     origin: Origin,
     source: Source,
+    /// What the world has been told of each seat.
+    seats: Vec<SeatState>,
     /// Those that have arrived and are not yet stepped.
     frames: Queue<()>,
     newest: Tick,
@@ -81,6 +88,7 @@ impl<S: Simulation> Replica<S> {
             runner: Runner::new(world),
             origin: Origin::Unstarted,
             source: Source::Detached,
+            seats: Vec::new(),
             frames: Queue::default(),
             newest: 0,
             timed: 0,
@@ -142,7 +150,29 @@ impl<S: Simulation> Replica<S> {
             Origin::Unstarted => Origin::Timeline(timeline),
             _ => Origin::Spoiled,
         };
+        self.seats = alloc::vec![SeatState::Vacant; setup.seats.into()];
         self.runner.start(setup, command_depth)
+    }
+
+    /// A world that has been started is no longer one of this match.
+    pub(super) fn disown(&mut self) {
+        if self.is_trusted() {
+            self.origin = Origin::Spoiled;
+        }
+    }
+
+    pub(super) fn save_game(
+        &self,
+        build_id: &str,
+        setup: &Setup,
+    ) -> Result<SavedGame, SavedGameError> {
+        if !self.is_trusted() || (self.tick() == 0 && !self.is_playing()) {
+            return Err(SavedGameError::NoWorld);
+        }
+        let checksum =
+            self.runner.world().checksum(&mut Vec::new()).map_err(SavedGameError::World)?;
+        let state = Arc::new(self.runner.save().map_err(SavedGameError::World)?);
+        Ok(SavedGame::new((build_id, setup), (self.tick(), checksum), &self.seats, state))
     }
 
     /// With a `timeline`, its frames follow on from the world. Otherwise a snapshot will come.
@@ -222,9 +252,13 @@ impl<S: Simulation> Replica<S> {
         self.has_frames() && !self.is_downloading()
     }
 
-    /// Steps the next frame, and shows each of its entries to `observe`.
+    /// Steps the next frame, and shows its commands and delays to `observe`.
     #[inline]
-    pub(super) fn step(&mut self, observe: impl FnMut(Entry<'_>)) -> Result<(), Fault> {
+    pub(super) fn step(&mut self, mut observe: impl FnMut(Entry<'_>)) -> Result<(), Fault> {
+        let observe = |entry: Entry<'_>| match entry {
+            Entry::Seat(seat, change) => self.seats[seat.index()] = change.into(),
+            _ => observe(entry),
+        };
         let result =
             self.frames.pop().map_or(Ok(()), |((), frame)| self.runner.run(frame, observe));
         if result.is_err() {
@@ -274,13 +308,14 @@ impl<S: Simulation> Replica<S> {
         else {
             return None;
         };
-        let Download { id, timeline, tick, checksum, is_donated, chunks } = *download;
+        let Download { id, timeline, tick, checksum, seats, is_donated, chunks } = *download;
         let state = chunks.into_state();
         // A wrong state from another player must not cost this one a world that frames can bring back.
-        let is_risky = is_donated && self.is_trusted() && codec::checksum(&state) != checksum;
+        let is_risky = is_donated && self.is_trusted() && Some(codec::checksum(&state)) != checksum;
         let backup = is_risky.then(|| self.runner.back_up().ok()).flatten();
-        let result = self.runner.load(tick, &state, checksum);
-        if result.is_ok() {
+        let result = self.runner.load_as(tick, &state, checksum);
+        if let Ok(checksum) = result {
+            self.seats = seats;
             (self.origin, self.checksum) = (Origin::Timeline(timeline), Some((tick, checksum)));
             self.snapshots += 1;
         } else {
@@ -291,7 +326,7 @@ impl<S: Simulation> Replica<S> {
             self.source = Source::Awaiting;
             self.drop_frames();
         }
-        Some(Loaded { id, result: result.map(|()| core::mem::take(&mut self.diverged)) })
+        Some(Loaded { id, result: result.map(|_| core::mem::take(&mut self.diverged)) })
     }
 
     #[inline]
@@ -364,7 +399,8 @@ mod tests {
             id: 1,
             timeline: TIMELINE,
             tick: 9,
-            checksum,
+            checksum: Some(checksum),
+            seats: alloc::vec![SeatState::Connected],
             chunks,
         });
         replica.store(&[4, 1, 2], 100).unwrap();

@@ -22,7 +22,7 @@ pub enum ClientStatus {
     Lobby,
     /// Frames are flowing.
     Playing,
-    /// The host has paused the match.
+    /// The match is paused.
     Paused,
     /// It has stopped for good.
     Closed(Reason),

@@ -68,6 +68,11 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// A varint that must fit in a narrower type.
+    pub(crate) fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Fault> {
+        T::try_from(self.varint()?).map_err(|_| Fault::Malformed)
+    }
+
     pub(crate) fn u64(&mut self) -> Result<u64, Fault> {
         let (bytes, rest) = self.0.split_first_chunk().ok_or(Fault::Malformed)?;
         self.0 = rest;

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::bytes::MAX_TICK;
 use super::control::{Pace, Timeline};
-use super::file::{self, FileError, Magic};
+use super::file::{self, END, FileError, Magic, ReadError, Records};
+use super::services::SavedServices;
 use super::v1;
 use crate::ids::{Seat, SeatState, Tick, Ticket};
 
@@ -16,8 +17,8 @@ const NEWEST_VERSION: u16 = 2;
 const BODY: u8 = 1;
 /// From version 2, where a reader skips the kinds of record that it doesn't know.
 const NOTES: u8 = 2;
-/// Shows that a file of version 2 is whole.
-const END: u8 = 0;
+const EXTRAS: u8 = 3;
+const SERVICES: u8 = 4;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Checkpoint<'a> {
@@ -44,9 +45,30 @@ pub(crate) struct Checkpoint<'a> {
     pub(crate) frames: Vec<&'a [u8]>,
     /// Oldest first.
     pub(crate) snapshots: Vec<SavedSnapshot<'a>>,
-    /// With none, the file is written in version 1.
+    /// With none of these three, the file is written in version 1.
     #[serde(skip)]
     pub(crate) notes: Vec<(Seat, SeatNote)>,
+    #[serde(skip)]
+    pub(crate) extras: Extras,
+    #[serde(skip)]
+    pub(crate) services: Option<SavedServices>,
+}
+
+/// What version 1 can't say of the match.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Extras {
+    /// The tick of the saved game that the match continues, or 0.
+    pub(crate) first_tick: Tick,
+    /// Another build of the game saved that one.
+    pub(crate) is_foreign: bool,
+    /// Those of the setup.
+    pub(crate) profiles: Vec<Vec<u8>>,
+    /// The first tick still waits for the worlds.
+    pub(crate) is_loading: bool,
+    /// What the host has since made of the setting.
+    pub(crate) late_join: Option<bool>,
+    /// The numbers and codes of the latest commands that the game rejected.
+    pub(crate) rejections: Vec<(Seat, u64, u16)>,
 }
 
 /// What version 1 can't say of a seat.
@@ -78,22 +100,23 @@ pub(crate) struct SavedSnapshot<'a> {
     pub(crate) state: &'a [u8],
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum ReadError {
-    File(FileError),
-    NewerVersion(u16),
-}
-
 impl<'a> Checkpoint<'a> {
     pub(crate) fn write(&self) -> Vec<u8> {
-        let (mut body, mut out) = (Vec::new(), Vec::new());
-        super::put(&mut body, self);
-        file::write_preamble(&mut out, &MAGIC, if self.notes.is_empty() { 1 } else { 2 });
-        file::write_record(&mut out, BODY, &[&body]);
+        let mut added = Vec::new();
         if !self.notes.is_empty() {
-            body.clear();
-            super::put(&mut body, &self.notes);
-            file::write_record(&mut out, NOTES, &[&body]);
+            file::write_value(&mut added, NOTES, &self.notes);
+        }
+        if self.extras != Extras::default() {
+            file::write_value(&mut added, EXTRAS, &self.extras);
+        }
+        if let Some(services) = &self.services {
+            file::write_value(&mut added, SERVICES, services);
+        }
+        let mut out = Vec::new();
+        file::write_preamble(&mut out, &MAGIC, if added.is_empty() { 1 } else { 2 });
+        file::write_value(&mut out, BODY, self);
+        if !added.is_empty() {
+            out.extend(added);
             file::write_record(&mut out, END, &[]);
         }
         out
@@ -101,28 +124,21 @@ impl<'a> Checkpoint<'a> {
 
     /// Refuses whatever no room writes.
     pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, ReadError> {
-        let version = file::read_preamble(bytes, &MAGIC).map_err(ReadError::File)?;
-        if version > NEWEST_VERSION {
-            return Err(ReadError::NewerVersion(version));
-        }
-        Self::read_records(&bytes[file::PREAMBLE_LEN..], version).map_err(ReadError::File)
-    }
-
-    fn read_records(mut rest: &'a [u8], version: u16) -> Result<Self, FileError> {
-        let mut next = || file::read_record(rest).inspect(|record| rest = &rest[record.size()..]);
-        let body = next()?;
-        let mut saved: Self = super::get(body.payload).map_err(|_| FileError::Corrupt)?;
+        let (version, mut records) = Records::open(bytes, &MAGIC, NEWEST_VERSION)?;
+        let body = records.next()?;
+        let mut saved: Self = body.value()?;
         while version >= 2
-            && let record = next()?
-            && record.kind != END
+            && let Some(record) = records.next_before_end()?
         {
-            if record.kind == NOTES {
-                saved.notes = super::get(record.payload).map_err(|_| FileError::Corrupt)?;
+            match record.kind {
+                NOTES => saved.notes = record.value()?,
+                EXTRAS => saved.extras = record.value()?,
+                SERVICES => saved.services = Some(record.value()?),
+                _ => {}
             }
         }
-        (body.kind == BODY && rest.is_empty() && saved.is_valid())
-            .then_some(saved)
-            .ok_or(FileError::Corrupt)
+        records.finish()?;
+        (body.kind == BODY && saved.is_valid()).then_some(saved).ok_or(FileError::Corrupt.into())
     }
 
     fn is_valid(&self) -> bool {
@@ -134,7 +150,11 @@ impl<'a> Checkpoint<'a> {
             v1::Issuer::Host => true,
         };
         self.tick < MAX_TICK / 2
-            && (self.started || self.tick == 0)
+            && self.extras.first_tick <= base
+            && (self.started || self.tick == self.extras.first_tick)
+            && self.setup.fits(&self.extras.profiles)
+            && self.extras.rejections.iter().all(|it| it.0.0 < self.setup.seats)
+            && self.services.as_ref().is_none_or(|services| services.is_valid(&self.setup))
             && self.pace.is_valid()
             && self.seats.len() == usize::from(self.setup.seats)
             && self.seats.iter().all(SavedSeat::is_valid)

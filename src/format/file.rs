@@ -1,8 +1,10 @@
-//! The container that replays and checkpoints share: a preamble, then checksummed records.
+//! The container of replays, checkpoints and saved games: a preamble, then checksummed records.
 //!
 //! A length has its own checksum, so a flipped byte never looks like a cut file.
 
 use alloc::vec::Vec;
+
+use serde::{Deserialize, Serialize};
 
 use crate::codec;
 
@@ -13,6 +15,8 @@ pub(crate) const PREAMBLE_LEN: usize = 8 + 2 + CHECK_LEN;
 /// Kind, length, checksum.
 pub(crate) const HEAD_LEN: usize = 1 + 8 + CHECK_LEN;
 pub(crate) const CHECK_LEN: usize = 4;
+/// The kind of the empty record that shows a checkpoint or a saved game to be whole.
+pub(crate) const END: u8 = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FileError {
@@ -22,13 +26,60 @@ pub(crate) enum FileError {
     Corrupt,
 }
 
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum ReadError {
+    File(FileError),
+    NewerVersion(u16),
+}
+
+impl From<FileError> for ReadError {
+    fn from(error: FileError) -> Self {
+        Self::File(error)
+    }
+}
+
+/// The records of a file that is all in memory.
+pub(crate) struct Records<'a>(&'a [u8]);
+
+impl<'a> Records<'a> {
+    /// Returns the version too.
+    pub(crate) fn open(
+        bytes: &'a [u8],
+        magic: &Magic,
+        newest: u16,
+    ) -> Result<(u16, Self), ReadError> {
+        match read_preamble(bytes, magic)? {
+            version if version > newest => Err(ReadError::NewerVersion(version)),
+            version => Ok((version, Self(&bytes[PREAMBLE_LEN..]))),
+        }
+    }
+
+    pub(crate) fn next(&mut self) -> Result<Record<'a>, FileError> {
+        read_record(self.0).inspect(|record| self.0 = &self.0[record.size()..])
+    }
+
+    pub(crate) fn next_before_end(&mut self) -> Result<Option<Record<'a>>, FileError> {
+        Ok(Some(self.next()?).filter(|record| record.kind != END))
+    }
+
+    /// Refuses bytes after the last record.
+    pub(crate) fn finish(self) -> Result<(), FileError> {
+        if self.0.is_empty() { Ok(()) } else { Err(FileError::Corrupt) }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Record<'a> {
     pub(crate) kind: u8,
     pub(crate) payload: &'a [u8],
 }
 
-impl Record<'_> {
+impl<'a> Record<'a> {
+    /// Reads what [`write_value`] wrote.
+    pub(crate) fn value<T: Deserialize<'a>>(&self) -> Result<T, FileError> {
+        super::get(self.payload).map_err(|_| FileError::Corrupt)
+    }
+
     /// The bytes it takes in the file.
     pub(crate) fn size(&self) -> usize {
         HEAD_LEN + self.payload.len() + CHECK_LEN
@@ -43,6 +94,13 @@ pub(crate) fn write_record(out: &mut Vec<u8>, kind: u8, payload: &[&[u8]]) {
     let len: u64 = payload.iter().map(|part| part.len() as u64).sum();
     write_checked(out, &[&[kind], &len.to_le_bytes()]);
     write_checked(out, payload);
+}
+
+/// Writes a record that holds one of the crate's own types.
+pub(crate) fn write_value(out: &mut Vec<u8>, kind: u8, value: &impl Serialize) {
+    let mut payload = Vec::new();
+    super::put(&mut payload, value);
+    write_record(out, kind, &[&payload]);
 }
 
 /// Returns the version.

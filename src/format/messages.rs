@@ -8,20 +8,24 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
-use super::bytes::Reader;
+use super::board::{read_state, write_state};
+use super::bytes::{Reader, put_varint};
 use super::control::{
     Held, Limits, MAX_BUILD_ID, MAX_COMMAND_DEPTH, MAX_SNAPSHOT, Pace, Standing, Timeline,
 };
-use super::protocol::{Dialect, EXTENSIONS, Feature, Fields, put_field};
+use super::extensions::{Down, Up};
+use super::mail::Bookmark;
+use super::protocol::{
+    Dialect, EXTENSIONS, Feature, Fields, put_field, put_field_with, put_profiles,
+};
+use super::requests::Terms;
 use super::v1;
 use crate::codec;
-use crate::ids::{Seat, Tick, Ticket};
-use crate::reason::{Fault, Reason};
+use crate::ids::{Seat, SeatState, Tick, Ticket};
+use crate::reason::{CommandError, Fault, Reason};
 
-// The first bytes of the extensions.
-const WORLD_TOO_LARGE: u8 = 0x10;
-const FELL_BEHIND: u8 = 0x10;
-const FINAL_CHECKSUM: u8 = 0x11;
+/// A room remembers so many of a seat's rejected commands, for a client that may not have heard.
+pub(crate) const MAX_REJECTIONS: usize = 1024;
 
 /// Reasons that protocol 1 lacks, by their number in a `Close`.
 const NEWER_REASONS: [Reason; 1] = [Reason::TooSlow];
@@ -54,11 +58,8 @@ pub(crate) enum ToRoom<'a> {
     UploadFailed {
         id: u64,
     },
-    /// The world saves to more bytes than a snapshot may have.
     #[serde(skip)]
-    WorldTooLarge {
-        size: u64,
-    },
+    Extension(Up),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -85,6 +86,12 @@ pub(crate) enum ToClient<'a> {
         /// A player gave it, so it may be wrong.
         #[serde(skip)]
         is_donated: bool,
+        /// What the world has been told of each seat. Empty if all are connected, and in protocol 1.
+        #[serde(skip)]
+        seats: Vec<SeatState>,
+        /// Another build of the game saved it, so the world that it loads as has another checksum.
+        #[serde(skip)]
+        is_foreign: bool,
     },
     Chunk {
         id: u64,
@@ -105,6 +112,9 @@ pub(crate) enum ToClient<'a> {
         error: v1::CommandError,
         #[serde(skip)]
         number: Option<u64>,
+        /// The true error, where `error` only stands in for it.
+        #[serde(skip)]
+        exact: Option<CommandError>,
     },
     Desync {
         tick: Tick,
@@ -122,14 +132,8 @@ pub(crate) enum ToClient<'a> {
     Farewell {
         next_command: u64,
     },
-    /// The client is too far behind to catch up soon, so a snapshot follows.
     #[serde(skip)]
-    FellBehind {
-        ticks: u64,
-    },
-    /// The true checksum of the last tick, for a client that has not reported it yet.
-    #[serde(skip)]
-    FinalChecksum(u64),
+    Extension(Down<'a>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -139,6 +143,8 @@ pub(crate) struct Hello {
     pub(crate) ticket: Ticket,
     pub(crate) spectator: bool,
     pub(crate) world: Held,
+    #[serde(skip)]
+    pub(crate) bookmark: Option<Bookmark>,
     /// Set by reading: what both ends can say.
     #[serde(skip)]
     pub(crate) dialect: Dialect,
@@ -158,6 +164,16 @@ pub(crate) struct Welcome {
     /// The player is new to the room, and the commands that `standing` counts are the seat's last player's.
     #[serde(skip)]
     pub(crate) inherits_numbers: bool,
+    #[serde(skip)]
+    pub(crate) terms: Option<Terms>,
+    /// In a lobby, the revision of the setup. No world is built, and nothing follows, until a `Build`.
+    #[serde(skip)]
+    pub(crate) revision: Option<u64>,
+    #[serde(skip)]
+    pub(crate) profiles: Vec<Vec<u8>>,
+    /// The numbers and codes of the seat's latest commands that the game rejected.
+    #[serde(skip)]
+    pub(crate) rejections: Vec<(u64, u16)>,
     /// Set by reading: what both ends can say.
     #[serde(skip)]
     pub(crate) dialect: Dialect,
@@ -172,22 +188,25 @@ pub(crate) fn hello_protocol(bytes: &[u8]) -> Option<u32> {
 impl<'a> ToRoom<'a> {
     /// Writes nothing if the room would not know the message.
     pub(crate) fn write(&self, dialect: Dialect, out: &mut Vec<u8>) {
-        match *self {
-            Self::WorldTooLarge { size } => put_extension(out, dialect, WORLD_TOO_LARGE, size),
+        match self {
+            Self::Extension(message) if dialect.has_fields() => message.write(out),
+            Self::Extension(_) => {}
             _ => super::put(out, self),
         }
-        if matches!(self, Self::Hello(_)) && dialect.has_fields() {
+        if let Self::Hello(hello) = self
+            && dialect.has_fields()
+        {
             put_field(out, 1, dialect.features());
+            if let Some(bookmark) = hello.bookmark {
+                put_field_with(out, 2, |value| bookmark.write(value));
+            }
         }
     }
 
     /// `None` for a message of a later release.
     pub(crate) fn read(bytes: &'a [u8], dialect: Dialect) -> Result<Option<Self>, Fault> {
         if let Some((kind, fields)) = extension(bytes, dialect)? {
-            return Ok(match kind {
-                WORLD_TOO_LARGE => Some(Self::WorldTooLarge { size: fields.required(1)? }),
-                _ => None,
-            });
+            return Ok(Up::read(kind, fields)?.map(Self::Extension));
         }
         let (mut message, rest) = codec::decode_prefix(bytes).ok_or(Fault::Malformed)?;
         match &mut message {
@@ -196,8 +215,9 @@ impl<'a> ToRoom<'a> {
             }
             Self::Hello(hello) => {
                 let offered = Dialect::of(hello.protocol);
-                let features = Fields::read(rest, offered)?.number(1)?;
-                hello.dialect = offered.shared_with(features.unwrap_or(0));
+                let fields = Fields::read(rest, offered)?;
+                hello.dialect = offered.shared_with(fields.number(1)?.unwrap_or(0));
+                hello.bookmark = fields.get(2).map(Bookmark::read).transpose()?;
             }
             _ => _ = Fields::read(rest, dialect)?,
         }
@@ -211,31 +231,47 @@ impl<'a> ToClient<'a> {
         Self::Close { reason: reason.into(), exact }
     }
 
+    pub(crate) fn refusal(number: u64, error: CommandError) -> Self {
+        Self::CommandRefused { error: error.into(), number: Some(number), exact: Some(error) }
+    }
+
     /// Maps the message down to what the client can read, which may be nothing.
     pub(crate) fn write(&self, dialect: Dialect, out: &mut Vec<u8>) {
-        match *self {
-            Self::FellBehind { ticks } => put_extension(out, dialect, FELL_BEHIND, ticks),
-            Self::FinalChecksum(checksum) => put_extension(out, dialect, FINAL_CHECKSUM, checksum),
-            _ => super::put(out, self),
+        if !matches!(self, Self::Extension(_)) {
+            super::put(out, self);
         }
-        let field = match self {
+        if dialect.has_fields() {
+            self.write_fields(dialect, out);
+        }
+    }
+
+    fn write_fields(&self, dialect: Dialect, out: &mut Vec<u8>) {
+        match self {
+            Self::Extension(message) => message.write(out),
             Self::Close { exact: Some(exact), .. } => {
-                NEWER_REASONS.iter().position(|it| it == exact).map(|number| number as u64)
+                if let Some(number) = NEWER_REASONS.iter().position(|it| it == exact) {
+                    put_field(out, 1, number as u64);
+                }
             }
-            Self::Welcome(_) => Some(dialect.features()),
-            Self::Snapshot { is_donated: true, .. } => Some(1),
-            Self::CommandRefused { number, .. } => {
-                number.filter(|_| dialect.has(Feature::NumberedRefusals))
+            Self::Welcome(welcome) => welcome.write_fields(dialect, out),
+            Self::Snapshot { is_donated, seats, is_foreign, .. } => {
+                put_flag(out, 1, *is_donated);
+                if seats.iter().any(|&state| state != SeatState::Connected) {
+                    put_field_with(out, 2, |value| {
+                        value.extend(seats.iter().copied().map(write_state))
+                    });
+                }
+                put_flag(out, 3, *is_foreign);
             }
-            _ => None,
-        };
-        if let Some(number) = field.filter(|_| dialect.has_fields()) {
-            put_field(out, 1, number);
-        }
-        if let Self::Welcome(Welcome { inherits_numbers: true, .. }) = self
-            && dialect.has_fields()
-        {
-            put_field(out, 2, 1);
+            Self::CommandRefused { number, exact, .. } => {
+                if let Some(number) = number.filter(|_| dialect.has(Feature::NumberedRefusals)) {
+                    put_field(out, 1, number);
+                }
+                if let Some(CommandError::Rejected { code }) = *exact {
+                    put_field(out, 2, code.into());
+                }
+            }
+            _ => {}
         }
     }
 
@@ -243,11 +279,7 @@ impl<'a> ToClient<'a> {
     /// later release.
     pub(crate) fn read(bytes: &'a [u8], dialect: Dialect) -> Result<Option<Self>, Fault> {
         if let Some((kind, fields)) = extension(bytes, dialect)? {
-            return Ok(match kind {
-                FELL_BEHIND => Some(Self::FellBehind { ticks: fields.required(1)? }),
-                FINAL_CHECKSUM => Some(Self::FinalChecksum(fields.required(1)?)),
-                _ => None,
-            });
+            return Ok(Down::read(kind, fields)?.map(Self::Extension));
         }
         let (mut message, rest) = codec::decode_prefix(bytes).ok_or(Fault::Malformed)?;
         let fields = Fields::read(rest, dialect)?;
@@ -256,12 +288,17 @@ impl<'a> ToClient<'a> {
                 let number = fields.number(1)?.and_then(|number| usize::try_from(number).ok());
                 *exact = number.and_then(|number| NEWER_REASONS.get(number).cloned());
             }
-            Self::Welcome(welcome) => {
-                welcome.dialect = dialect.shared_with(fields.number(1)?.unwrap_or(0));
-                welcome.inherits_numbers = fields.number(2)? == Some(1);
+            Self::Welcome(welcome) => welcome.read_fields(dialect, fields)?,
+            Self::CommandRefused { number, exact, .. } => {
+                *number = fields.number(1)?;
+                let code = fields.get(2).map(|mut value| value.narrow()).transpose()?;
+                *exact = code.map(|code| CommandError::Rejected { code });
             }
-            Self::CommandRefused { number, .. } => *number = fields.number(1)?,
-            Self::Snapshot { is_donated, .. } => *is_donated = fields.number(1)? == Some(1),
+            Self::Snapshot { is_donated, seats, is_foreign, .. } => {
+                *is_donated = fields.number(1)? == Some(1);
+                *seats = fields.list(2, v1::MAX_SEATS.into(), read_state)?;
+                *is_foreign = fields.number(3)? == Some(1);
+            }
             _ => {}
         }
         let valid = match &message {
@@ -274,11 +311,10 @@ impl<'a> ToClient<'a> {
     }
 }
 
-/// Writes an extension whose one field is a number, if the peer can read extensions.
-fn put_extension(out: &mut Vec<u8>, dialect: Dialect, kind: u8, number: u64) {
-    if dialect.has_fields() {
-        out.push(kind);
-        put_field(out, 1, number);
+/// A flag that is not set is left out.
+fn put_flag(out: &mut Vec<u8>, id: u64, is_set: bool) {
+    if is_set {
+        put_field(out, id, 1);
     }
 }
 
@@ -292,8 +328,35 @@ fn extension(bytes: &[u8], dialect: Dialect) -> Result<Option<(u8, Fields<'_>)>,
 }
 
 impl Welcome {
+    fn write_fields(&self, dialect: Dialect, out: &mut Vec<u8>) {
+        put_field(out, 1, dialect.features());
+        put_flag(out, 2, self.inherits_numbers);
+        if let Some(terms) = &self.terms {
+            put_field_with(out, 3, |value| terms.write(value));
+        }
+        if let Some(revision) = self.revision {
+            put_field(out, 4, revision);
+        }
+        put_profiles(out, 5, &self.profiles);
+        if !self.rejections.is_empty() {
+            let numbers = self.rejections.iter().flat_map(|&(number, code)| [number, code.into()]);
+            put_field_with(out, 6, |value| numbers.for_each(|number| put_varint(value, number)));
+        }
+    }
+
+    fn read_fields(&mut self, dialect: Dialect, fields: Fields<'_>) -> Result<(), Fault> {
+        self.dialect = dialect.shared_with(fields.number(1)?.unwrap_or(0));
+        self.inherits_numbers = fields.number(2)? == Some(1);
+        self.terms = fields.get(3).map(Terms::read).transpose()?;
+        self.revision = fields.number(4)?;
+        self.profiles = fields.profiles(5)?;
+        self.rejections = fields.list(6, MAX_REJECTIONS, |it| Ok((it.varint()?, it.narrow()?)))?;
+        Ok(())
+    }
+
     fn is_valid(&self) -> bool {
         self.setup.is_valid()
+            && self.setup.fits(&self.profiles)
             && self.seat.is_none_or(|seat| seat.0 < self.setup.seats)
             && self.limits.command_depth <= MAX_COMMAND_DEPTH
             && self.limits.snapshot_bytes as usize <= MAX_SNAPSHOT
@@ -328,7 +391,10 @@ mod tests {
 
     #[test]
     fn an_old_client_gets_no_extension() {
-        assert_eq!(written(&ToClient::FellBehind { ticks: 9 }, 1), []);
-        assert_eq!(written(&ToClient::FellBehind { ticks: 9 }, 2), [0x10, 1, 1, 9]);
+        assert_eq!(written(&ToClient::Extension(Down::FellBehind { ticks: 9 }), 1), []);
+        assert_eq!(
+            written(&ToClient::Extension(Down::FellBehind { ticks: 9 }), 2),
+            [0x10, 1, 1, 9]
+        );
     }
 }

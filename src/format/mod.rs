@@ -1,15 +1,21 @@
 //! Messages and files, and their bytes. `docs/formats.md` is the specification.
 
+pub(crate) mod board;
 pub(crate) mod bytes;
 pub(crate) mod checkpoint;
 pub(crate) mod control;
+pub(crate) mod extensions;
 pub(crate) mod file;
 pub(crate) mod frame;
 pub(crate) mod frames;
 pub(crate) mod input;
+pub(crate) mod mail;
 pub(crate) mod messages;
 pub(crate) mod protocol;
 pub(crate) mod replay;
+pub(crate) mod requests;
+pub(crate) mod saved;
+pub(crate) mod services;
 pub(crate) mod v1;
 
 use alloc::vec::Vec;

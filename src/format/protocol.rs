@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 use core::ops::RangeInclusive;
 
 use super::bytes::{Reader, put_bytes, put_varint};
+use super::v1::MAX_SEATS;
 use crate::reason::Fault;
 
 /// In every version, a hello starts with 0 and its version, and a refusal of the version is
@@ -64,10 +65,25 @@ impl Dialect {
 
 /// Appends a field that holds one number.
 pub(super) fn put_field(out: &mut Vec<u8>, id: u64, number: u64) {
+    put_field_with(out, id, |value| put_varint(value, number));
+}
+
+pub(super) fn put_field_with(out: &mut Vec<u8>, id: u64, write: impl FnOnce(&mut Vec<u8>)) {
     let mut value = Vec::new();
-    put_varint(&mut value, number);
+    write(&mut value);
+    put_bytes_field(out, id, &value);
+}
+
+pub(super) fn put_bytes_field(out: &mut Vec<u8>, id: u64, value: &[u8]) {
     put_varint(out, id);
-    put_bytes(out, &value);
+    put_bytes(out, value);
+}
+
+/// Appends a field that lists the profiles, if there are any.
+pub(super) fn put_profiles(out: &mut Vec<u8>, id: u64, profiles: &[Vec<u8>]) {
+    if !profiles.is_empty() {
+        put_field_with(out, id, |value| profiles.iter().for_each(|it| put_bytes(value, it)));
+    }
 }
 
 /// What follows a message's fixed part: pairs of an id and a byte string.
@@ -84,16 +100,44 @@ impl<'a> Fields<'a> {
         reader.is_empty().then_some(Self(Reader(bytes))).ok_or(Fault::Malformed)
     }
 
-    /// The number that starts the first field with this id. A later release may put more after it.
-    pub(super) fn number(self, id: u64) -> Result<Option<u64>, Fault> {
+    pub(super) fn all(self) -> &'a [u8] {
+        self.0.0
+    }
+
+    /// The first field with this id.
+    pub(super) fn get(self, id: u64) -> Option<Reader<'a>> {
         let mut reader = self.0;
-        while !reader.is_empty() {
-            let (found, value) = (reader.varint()?, reader.bytes()?);
-            if found == id {
-                return Reader(value).varint().map(Some);
-            }
+        let mut fields = core::iter::from_fn(|| reader.varint().ok().zip(reader.bytes().ok()));
+        fields.find(|field| field.0 == id).map(|field| Reader(field.1))
+    }
+
+    /// A field that is left out counts as empty.
+    pub(super) fn bytes(self, id: u64) -> &'a [u8] {
+        self.get(id).map_or(&[], |value| value.0)
+    }
+
+    /// The number that starts a field. A later release may put more after it.
+    pub(super) fn number(self, id: u64) -> Result<Option<u64>, Fault> {
+        self.get(id).map(|mut value| value.varint()).transpose()
+    }
+
+    /// A field that is a list of at most `max` items.
+    pub(super) fn list<T>(
+        self,
+        id: u64,
+        max: usize,
+        mut read: impl FnMut(&mut Reader<'a>) -> Result<T, Fault>,
+    ) -> Result<Vec<T>, Fault> {
+        let (mut reader, mut items) = (Reader(self.bytes(id)), Vec::new());
+        while !reader.is_empty() && items.len() < max {
+            items.push(read(&mut reader)?);
         }
-        Ok(None)
+        reader.is_empty().then_some(items).ok_or(Fault::Malformed)
+    }
+
+    /// Reads what [`put_profiles`] wrote.
+    pub(super) fn profiles(self, id: u64) -> Result<Vec<Vec<u8>>, Fault> {
+        self.list(id, MAX_SEATS.into(), |reader| Ok(reader.bytes()?.to_vec()))
     }
 
     pub(super) fn required(self, id: u64) -> Result<u64, Fault> {

@@ -2,7 +2,7 @@
 //!
 //! A replay is one or more segments, one for each room that hosted the match. A segment is a
 //! preamble, a header, any number of batches and keyframes, and an end record. Format 2 adds late
-//! keyframes, and records of unknown kinds, which a reader skips.
+//! keyframes, fields after the header, and records of unknown kinds, which a reader skips.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::bytes::{MAX_TICK, Reader, put_bytes, put_varint};
 use super::control::MAX_COMMAND_DEPTH;
 use super::file::{self, Magic};
+use super::protocol::{Dialect, Fields, put_profiles};
 use super::v1;
+use crate::codec;
 use crate::ids::Tick;
 use crate::reason::Fault;
 
@@ -20,7 +22,7 @@ pub(crate) const MAGIC: Magic = *b"LSREPLAY";
 pub(crate) const FORMAT_1: u16 = 1;
 pub(crate) const FORMAT_2: u16 = 2;
 
-/// A postcard [`Header`].
+/// A postcard [`Header`], and in format 2 its fields.
 pub(crate) const HEADER: u8 = 1;
 /// Varint first tick; byte string of checksums (varint tick, as a distance from the one before it
 /// in this batch, and a `u64`); then frames as byte strings. A relay room agrees on a checksum
@@ -44,6 +46,9 @@ pub(crate) struct Header {
     pub(crate) checksum_interval: u32,
     /// The tick that the segment starts from: 0, or that of the checkpoint.
     pub(crate) tick: Tick,
+    /// Those of the setup.
+    #[serde(skip)]
+    pub(crate) profiles: Vec<Vec<u8>>,
 }
 
 /// Writes one segment.
@@ -64,9 +69,9 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    /// Starts a segment in format 1, which every release reads.
+    /// Starts a segment in format 1, which every release reads, unless the header needs more.
     pub(crate) fn new(header: &Header) -> Self {
-        Self::start(header, FORMAT_1)
+        Self::start(header, if header.profiles.is_empty() { FORMAT_1 } else { FORMAT_2 })
     }
 
     /// Starts a segment in format 2.
@@ -77,6 +82,7 @@ impl Writer {
     fn start(header: &Header, version: u16) -> Self {
         let mut writer = Self { written: header.tick, tick: header.tick, ..Self::default() };
         super::put(&mut writer.scratch, header);
+        put_profiles(&mut writer.scratch, 1, &header.profiles);
         file::write_preamble(&mut writer.out, &MAGIC, version);
         file::write_record(&mut writer.out, HEADER, &[&writer.scratch]);
         writer
@@ -153,10 +159,10 @@ pub(crate) enum Payload<'a> {
 }
 
 impl<'a> Payload<'a> {
-    pub(crate) fn read(record: file::Record<'a>) -> Result<Self, Fault> {
+    pub(crate) fn read(record: file::Record<'a>, version: u16) -> Result<Self, Fault> {
         let mut reader = Reader(record.payload);
         Ok(match record.kind {
-            HEADER => Self::Header(Header::read(record.payload)?),
+            HEADER => Self::Header(Header::read(record.payload, version)?),
             BATCH => Self::Batch(Batch::read(reader)?),
             KEYFRAME => Self::Keyframe(Keyframe::read(reader)?),
             LATE_KEYFRAME => Self::LateKeyframe(Keyframe::read(reader)?),
@@ -172,9 +178,12 @@ impl<'a> Payload<'a> {
 impl Header {
     /// Refuses what no room writes: worlds size and divide by the setup, and the depth is all that
     /// keeps a recursive command from overflowing the stack.
-    fn read(payload: &[u8]) -> Result<Self, Fault> {
-        let header: Self = super::get(payload)?;
+    fn read(payload: &[u8], version: u16) -> Result<Self, Fault> {
+        let (mut header, rest): (Self, _) =
+            codec::decode_prefix(payload).ok_or(Fault::Malformed)?;
+        header.profiles = Fields::read(rest, Dialect::of(version.into()))?.profiles(1)?;
         let possible = header.setup.is_valid()
+            && header.setup.fits(&header.profiles)
             && header.command_depth <= MAX_COMMAND_DEPTH
             && header.tick <= MAX_TICK;
         possible.then_some(header).ok_or(Fault::Malformed)

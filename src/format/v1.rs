@@ -12,6 +12,7 @@ use crate::{ids, reason, simulation};
 
 pub(crate) const MAX_SEATS: u16 = 1000;
 pub(crate) const MAX_TICK_RATE: u32 = 1000;
+pub(crate) const MAX_PROFILE: usize = 1 << 10;
 
 /// Declares a frozen enum, and conversions to and from the live one. Live variants that it lacks
 /// follow `else`, each with its stand-in.
@@ -31,7 +32,7 @@ macro_rules! frozen_enum {
                     $(Live::$variant $(($item))? $({ $($field),+ })? => {
                         Self::$variant $(($item.into()))? $({ $($field),+ })?
                     })+
-                    $($(Live::$newer => $stand_in,)+)?
+                    $($(Live::$newer { .. } => $stand_in,)+)?
                 }
             }
         }
@@ -88,6 +89,8 @@ frozen_enum!(CommandError = reason::CommandError {
     QueueFull,
     NoSeat,
     Ended,
+} else {
+    Rejected => CommandError::Malformed,
 });
 
 frozen_enum!(
@@ -118,16 +121,21 @@ impl Setup {
     pub(crate) fn is_valid(&self) -> bool {
         (1..=MAX_SEATS).contains(&self.seats) && (1..=MAX_TICK_RATE).contains(&self.tick_rate)
     }
-}
 
-impl From<simulation::Setup> for Setup {
-    fn from(simulation::Setup { seed, seats, tick_rate, data }: simulation::Setup) -> Self {
-        Self { seed, seats, tick_rate, data }
+    /// Whether these could be its profiles.
+    pub(crate) fn fits(&self, profiles: &[Vec<u8>]) -> bool {
+        profiles.len() <= self.seats.into() && profiles.iter().all(|it| it.len() <= MAX_PROFILE)
+    }
+
+    /// Later versions carry the profiles beside it.
+    pub(crate) fn with_profiles(self, profiles: Vec<Vec<u8>>) -> simulation::Setup {
+        let Self { seed, seats, tick_rate, data } = self;
+        simulation::Setup { seed, seats, tick_rate, data, profiles }
     }
 }
 
-impl From<Setup> for simulation::Setup {
-    fn from(Setup { seed, seats, tick_rate, data }: Setup) -> Self {
+impl From<simulation::Setup> for Setup {
+    fn from(simulation::Setup { seed, seats, tick_rate, data, .. }: simulation::Setup) -> Self {
         Self { seed, seats, tick_rate, data }
     }
 }

@@ -129,7 +129,7 @@ impl<R: Source> Reader<R> {
                 let header = Header {
                     match_id: found.match_id,
                     build_id: found.build_id.clone(),
-                    setup: found.setup.clone().into(),
+                    setup: found.setup.clone().with_profiles(found.profiles.clone()),
                     first_tick: found.tick,
                 };
                 return Ok((header, found.command_depth));

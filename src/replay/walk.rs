@@ -128,7 +128,8 @@ impl Walk {
             .ok_or(Error::RecordTooLarge { offset, len, limit })?;
         self.fill(&mut input.source, size)?;
         let record = file::read_record(&self.buffer).map_err(|error| self.at.explain(error))?;
-        let payload = Payload::read(record).map_err(|_| Error::Malformed { offset })?;
+        let version = if self.at.late_from.is_some() { FORMAT_2 } else { FORMAT_1 };
+        let payload = Payload::read(record, version).map_err(|_| Error::Malformed { offset })?;
         let item = self.at.take_in(payload, &mut input.header)?;
         self.at.offset += record.size() as u64;
         Ok(item)
@@ -212,6 +213,7 @@ impl Position {
         let offset = self.offset - PREAMBLE_LEN as u64;
         if next.match_id != first.match_id
             || next.setup != first.setup
+            || next.profiles != first.profiles
             || next.command_depth != first.command_depth
         {
             Err(Error::OtherMatch { offset })

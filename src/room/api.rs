@@ -2,6 +2,7 @@
 
 use alloc::boxed::Box;
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use serde::Serialize;
@@ -10,9 +11,15 @@ use serde::de::DeserializeOwned;
 use super::authority::Authority;
 use super::catchup::{Catchup, Fallback};
 use super::checkpoint::{self, Parts};
+use super::config::MAX_SETUP;
 use super::lifecycle::Epochs;
 use super::pacer::Pacer;
-use super::peer::Role;
+use super::services::Services;
+use crate::format::v1::MAX_PROFILE;
+use crate::lobby::Lobby;
+use crate::message::{GameMessage, Recipients, Sender};
+use crate::request::RequestError;
+
 use super::peers::Departure;
 use super::referee::Referee;
 use super::roster::Roster;
@@ -35,15 +42,30 @@ impl<S: Simulation> Room<S> {
     /// A room that steps `world` itself, and judges every player's checksums against it.
     ///
     /// # Errors
-    /// When the world's [`start`](Simulation::start) fails.
+    /// When the world's [`start`](Simulation::start) fails, or it won't load the config's saved game. With a
+    /// [`lobby`](crate::RoomConfigBuilder::lobby) a new game's world starts later, and a failure then ends
+    /// the match.
     pub fn new(config: RoomConfig, world: S) -> Result<Self, StateError> {
         Self::with(config, Some(world))
     }
 
-    pub(crate) fn with(config: RoomConfig, world: Option<S>) -> Result<Self, StateError> {
+    /// A relay room that knows the game's command type.
+    pub(crate) fn without_world(config: RoomConfig) -> Self {
+        Self::assemble(config, None)
+    }
+
+    pub(crate) fn with(mut config: RoomConfig, world: Option<S>) -> Result<Self, StateError> {
         let mut world = world.map(Runner::new);
-        if let Some(world) = &mut world {
+        if let Some(world) = world.as_mut().filter(|_| !config.defers_worlds()) {
             world.start(&config.setup, config.limits.command_depth)?;
+            if let Some(saved) = &config.saved_game {
+                let is_foreign = core::mem::take(&mut config.is_foreign);
+                world.load_as(
+                    saved.tick(),
+                    saved.state(),
+                    (!is_foreign).then_some(saved.0.checksum),
+                )?;
+            }
         }
         Ok(Self::assemble(config, world))
     }
@@ -61,14 +83,43 @@ impl<S: Simulation> Room<S> {
         if self.lifecycle.is_ending() {
             return Err(RoomError::Ended);
         }
+        let has_worlds = self.has_worlds();
         let world = match &mut self.authority {
-            Authority::World(world) => Some(world.save(0).map_err(RoomError::World)?),
-            Authority::Players(_) => None,
+            Authority::World(world) if has_worlds => {
+                Some(world.save(0, Vec::new()).map_err(RoomError::World)?)
+            }
+            _ => None,
         };
+        let services = self.services.as_ref().map(|services| services.save(self.clock.awake()));
         let Self { config, epochs, lifecycle, roster, sequencer, referee, catchup, pacer, .. } =
             &*self;
         Ok(Parts { config, epochs, lifecycle, roster, sequencer, referee, catchup, pacer }
-            .write(world))
+            .write(world, services))
+    }
+
+    /// False while a lobby may yet change the setup.
+    fn has_worlds(&self) -> bool {
+        self.lifecycle.has_started() || !self.config.defers_worlds()
+    }
+
+    /// Saves the game, to be continued in a new match. [`Event::GameSaved`](crate::Event::GameSaved) or
+    /// [`Event::SaveFailed`](crate::Event::SaveFailed) follows, and the match goes on.
+    ///
+    /// A room with a world saves this tick. A relay room asks a player for its world, and so saves this
+    /// tick or a later one; further calls meanwhile share one answer. It is safe to [`end`](Self::end)
+    /// the match straight after. Commands that have not run are not saved.
+    ///
+    /// # Errors
+    /// When the match has not started, or the players have been let go.
+    pub fn save_game(&mut self) -> Result<(), RoomError> {
+        if self.lifecycle.players_released() {
+            return Err(RoomError::Ended);
+        } else if !self.lifecycle.has_started() {
+            return Err(RoomError::NotStarted);
+        }
+        self.check_backlog()?;
+        self.with_catchup(Catchup::save_game);
+        Ok(())
     }
 
     /// Whether a [`checkpoint`](Self::checkpoint) written now would let the match go on after a crash.
@@ -80,7 +131,8 @@ impl<S: Simulation> Room<S> {
     #[must_use]
     pub fn is_recoverable(&self) -> bool {
         let history = self.sequencer.history();
-        self.authority.has_world_to_give()
+        !self.has_worlds()
+            || self.authority.has_world_to_give()
             || self.catchup.snapshots().any(|it| history.continues(it.tick))
     }
 
@@ -123,18 +175,20 @@ impl<S: Simulation> Room<S> {
     ) -> Result<Self, RestoreError> {
         let saved = checkpoint::open(checkpoint, &mut config)?;
         let world = world.map(|world| checkpoint::world(world, &saved, &config)).transpose()?;
+        let roster = Roster::restore(&config, &saved);
         let mut room = Self {
+            services: Services::new(&config, saved.services.as_ref()),
             sequencer: Sequencer::restore(&config, &saved)?,
             epochs: Epochs::restore(&saved, epoch).ok_or(RestoreError::EpochReused(epoch))?,
-            roster: Roster::restore(&config, &saved),
             referee: Referee::restore(&config, saved.seats.iter().map(|seat| seat.diverged)),
-            catchup: Box::new(Catchup::restore(&config, &saved.snapshots)),
+            catchup: Box::new(Catchup::restore(&config, &saved.snapshots, &roster.sealed())),
+            roster,
             pacer: Box::new(Pacer::new(&config, saved.pace.speed)),
             ..Self::assemble(config, world)
         };
         room.timers.fire(Timer::Hold);
         if saved.started {
-            room.run();
+            room.run(saved.extras.is_loading);
             if room.config.spectators > 0 {
                 room.lifecycle.expect_spectators_until(room.clock.awake() + room.config.limbo);
             }
@@ -153,8 +207,8 @@ impl<S: Simulation> Room<S> {
 
 /// Running the match.
 impl<S: Simulation> Room<S> {
-    /// Starts the match without those who are missing. A reserved seat can still be taken by its
-    /// ticket. It does nothing once the match has started.
+    /// Starts the match without those who are missing, ready or not. A reserved seat can still be taken by
+    /// its ticket. It does nothing once the match has started.
     pub fn start(&mut self) {
         if self.phase() == Phase::Lobby {
             self.begin();
@@ -162,7 +216,8 @@ impl<S: Simulation> Room<S> {
     }
 
     /// Ends the match. The commands that were accepted still run, which takes a few more ticks,
-    /// even in a pause. Then the last checksums are checked, and the room finishes.
+    /// even in a pause. Then the last checksums are checked, and the room finishes. Before the first
+    /// tick it finishes at once.
     pub fn end(&mut self) {
         self.wind_down(Reason::Ended);
     }
@@ -212,13 +267,36 @@ impl<S: Simulation> Room<S> {
         why: impl Into<String>,
     ) -> Result<(), RoomError> {
         let reason = self.kick_reason(why.into())?;
-        if let Some(id) = self.peers.find(conn)
-            && let Some(Role::Spectator(ticket)) = self.peers[id].role()
-        {
+        if let Some((id, ticket)) = self.peers.find(conn).zip(self.spectator(conn)) {
             self.roster.bar(ticket, reason.clone());
             self.depart(Departure::Drop(id, reason));
         }
         Ok(())
+    }
+
+    /// Keeps a ticket out, whether or not it is connected. A player that holds it is
+    /// [kicked](Self::kick). The room remembers the latest 4,096.
+    ///
+    /// # Errors
+    /// As [`Self::kick`].
+    pub fn bar(&mut self, ticket: Ticket, why: impl Into<String>) -> Result<(), RoomError> {
+        let reason = self.kick_reason(why.into())?;
+        self.check_backlog()?;
+        if let Some(id) = self.peers.watching(ticket) {
+            self.depart(Departure::Drop(id, reason.clone()));
+        }
+        self.roster.unbar(ticket);
+        match self.roster.find(ticket) {
+            Some(seat) => self.depart(Departure::Unseat(seat, reason)),
+            None => self.roster.bar(ticket, reason),
+        }
+        Ok(())
+    }
+
+    /// Opens or closes [late join](crate::RoomConfigBuilder::late_join) from now on, in the rooms that
+    /// follow a handover too. Seats that are reserved or held stay so.
+    pub fn set_late_join(&mut self, late_join: bool) {
+        Arc::make_mut(&mut self.config).late_join_now = Some(late_join);
     }
 
     fn kick_reason(&self, why: String) -> Result<Reason, RoomError> {
@@ -245,7 +323,7 @@ impl<S: Simulation> Room<S> {
         }
         let seat = match self.phase() {
             Phase::Lobby => self.roster.free(true),
-            Phase::Running => self.roster.free(true).filter(|_| self.config.late_join),
+            Phase::Running => self.roster.free(true).filter(|_| self.config.allows_late_join()),
             _ => return Err(RoomError::Ended),
         };
         let seat = seat.ok_or(RoomError::Full)?;
@@ -306,16 +384,17 @@ impl<S: Simulation> Room<S> {
     }
 
     /// Stops the ticks. Connections stay up, commands wait, and players can still return. No
-    /// held seat expires, so a host can pause to wait for a player.
+    /// held seat expires, so a host can pause to wait for a player. Only the host can resume, even if a
+    /// player had paused already.
     pub fn pause(&mut self) {
         if !self.lifecycle.is_ending() {
-            self.set_pace(true);
+            self.overrule_pause(true);
         }
     }
 
-    /// Carries on after [`Self::pause`], with no burst of ticks.
+    /// Carries on after [`Self::pause`] or a player's pause, with no burst of ticks.
     pub fn resume(&mut self) {
-        self.set_pace(false);
+        self.overrule_pause(false);
     }
 
     /// Seals ticks at this percentage of the tick rate from now on.
@@ -329,6 +408,127 @@ impl<S: Simulation> Room<S> {
         self.pacer.set_host_speed(percent, &mut self.outbox);
         self.set_pace(self.is_paused());
         Ok(())
+    }
+}
+
+/// The lobby and messages.
+impl<S: Simulation> Room<S> {
+    /// Who is there, as clients are told it. `None` unless the config has a
+    /// [`lobby`](crate::RoomConfigBuilder::lobby), waits for worlds or lets players pause.
+    #[must_use]
+    pub fn lobby(&self) -> Option<Lobby> {
+        self.services
+            .as_ref()
+            .filter(|_| self.config.shows_lobby())?
+            .lobby(&self.peers, self.facts())
+    }
+
+    /// Replaces a lobby's [`Setup::data`](crate::Setup::data), and clears every ready flag.
+    ///
+    /// # Errors
+    /// When the config has no lobby, the lobby is over, it continues a saved game, or `data` is over
+    /// 1 MiB.
+    pub fn set_setup(&mut self, data: impl Into<Vec<u8>>) -> Result<(), RequestError> {
+        let data = data.into();
+        self.check_lobby(None)?;
+        RequestError::check_size(data.len(), MAX_SETUP)?;
+        if self.has_worlds() {
+            return Err(RequestError::NotNow);
+        }
+        self.change_setup(data);
+        Ok(())
+    }
+
+    /// Sets a seat's profile, as its player can: to give a team, or to fill an empty seat with a bot. It
+    /// is cleared when the seat goes to a new ticket. After the lobby it reaches no world.
+    ///
+    /// # Errors
+    /// When the config has no lobby, there is no such seat, or `profile` is over 1 KiB.
+    pub fn set_profile(
+        &mut self,
+        seat: Seat,
+        profile: impl Into<Vec<u8>>,
+    ) -> Result<(), RequestError> {
+        let profile = profile.into();
+        self.check_lobby(Some(seat))?;
+        RequestError::check_size(profile.len(), MAX_PROFILE)?;
+        self.with_services(|services, cx| services.set_profile(seat, profile, cx.outbox));
+        self.timers.fire(Timer::Phase);
+        Ok(())
+    }
+
+    /// Makes this seat the lobby's leader, until its player leaves. With `None` there is no leader,
+    /// unless the config [has one chosen](crate::RoomConfigBuilder::lobby_leader).
+    ///
+    /// # Errors
+    /// When the config has no lobby, or there is no such seat.
+    pub fn set_leader(&mut self, leader: Option<Seat>) -> Result<(), RequestError> {
+        self.check_lobby(leader)?;
+        self.with_services(|services, _| services.set_leader(leader));
+        self.timers.fire(Timer::Phase);
+        Ok(())
+    }
+
+    fn check_lobby(&self, seat: Option<Seat>) -> Result<(), RequestError> {
+        match seat {
+            _ if !self.config.lobby => Err(RequestError::NotAllowed),
+            _ if self.check_backlog().is_err() => Err(RequestError::QueueFull),
+            Some(seat) if !self.roster.has(seat) => Err(RequestError::NoSuchSeat),
+            _ => Ok(()),
+        }
+    }
+
+    /// Sends a message of the host's own. It has no budget.
+    ///
+    /// # Errors
+    /// When the config allows no [`messages`](crate::RoomConfigBuilder::messages), this one is too large
+    /// or names no seat, thousands wait for a poll, or the room has finished.
+    pub fn send_message(
+        &mut self,
+        to: impl Into<Recipients>,
+        bytes: impl Into<Vec<u8>>,
+    ) -> Result<(), RequestError> {
+        self.pass_message(GameMessage { from: Sender::Host, to: to.into(), bytes: bytes.into() })
+    }
+
+    /// Lets a [screened](crate::RoomConfigBuilder::screen_messages) message through, in its sender's
+    /// name. The host may have changed it. One that is never passed is dropped, and nobody is told.
+    ///
+    /// # Errors
+    /// As [`Self::send_message`].
+    pub fn pass_message(&mut self, message: GameMessage) -> Result<(), RequestError> {
+        if self.phase() == Phase::Finished {
+            return Err(RequestError::Ended);
+        }
+        let message = GameMessage { to: message.to.sorted(), ..message };
+        self.with_services(|services, cx| services.pass(&message, cx))
+            .ok_or(RequestError::NotAllowed)?
+    }
+
+    /// Refuses a ticket's messages, except those to the host alone, or lets them through again.
+    pub fn mute(&mut self, ticket: Ticket, muted: bool) {
+        self.with_services(|services, _| services.set_muted(ticket, muted));
+    }
+
+    /// The ticket of a seat's player or of a message's sender, to [`mute`](Self::mute) or
+    /// [`bar`](Self::bar) it.
+    #[must_use]
+    pub fn ticket(&self, who: impl Into<Sender>) -> Option<Ticket> {
+        match who.into() {
+            Sender::Player(seat) => self.roster.ticket(seat),
+            other => self.services.as_ref()?.ticket(other, self.facts()),
+        }
+    }
+
+    /// The ticket that a spectator's connection presented.
+    #[must_use]
+    pub fn spectator(&self, conn: ConnId) -> Option<Ticket> {
+        self.peers[self.peers.find(conn)?].role()?.spectator_ticket()
+    }
+
+    /// Every spectator's connection and ticket.
+    pub fn spectators(&self) -> impl Iterator<Item = (ConnId, Ticket)> {
+        self.peers.iter().filter_map(|peer| Some((peer.conn(), peer.role()?.spectator_ticket()?)))
     }
 }
 
@@ -356,6 +556,11 @@ impl<S: Simulation> Room<S> {
     #[inline]
     pub fn tick(&self) -> Tick {
         self.sequencer.tick()
+    }
+
+    /// Whether no more than one player is connected.
+    pub(crate) fn has_one_player(&self) -> bool {
+        self.peers.players().nth(1).is_none()
     }
 
     /// How far the match has come.
@@ -430,7 +635,7 @@ impl Room<NoWorld> {
     /// majority of the players, and gets snapshots from one of them. Clients need not know.
     #[must_use]
     pub fn relay(config: RoomConfig) -> Self {
-        Self::assemble(config, None)
+        Self::without_world(config)
     }
 
     /// [`Room::restore`] for a relay room.

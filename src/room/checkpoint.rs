@@ -13,9 +13,10 @@ use super::referee::Referee;
 use super::roster::Roster;
 use super::sequencer::Sequencer;
 use super::snapshots::Snapshot;
-use crate::format::checkpoint::{Checkpoint, ReadError, SavedSnapshot, SeatNote};
+use crate::format::checkpoint::{Checkpoint, Extras, SavedSnapshot, SeatNote};
 use crate::format::control::Pace;
-use crate::format::file::FileError;
+use crate::format::file::{FileError, ReadError};
+use crate::format::services::SavedServices;
 use crate::ids::Seat;
 use crate::runner::Runner;
 use crate::simulation::Simulation;
@@ -34,7 +35,11 @@ pub(super) struct Parts<'a> {
 
 impl Parts<'_> {
     /// `world` is the room's own, as of now.
-    pub(super) fn write(&self, world: Option<Snapshot>) -> Vec<u8> {
+    pub(super) fn write(
+        &self,
+        world: Option<Snapshot>,
+        services: Option<SavedServices>,
+    ) -> Vec<u8> {
         let (config, history) = (self.config, self.sequencer.history());
         // Beside the room's own world, older snapshots are of use only to delayed spectators.
         let kept = self.catchup.snapshots().filter(|kept| {
@@ -55,7 +60,17 @@ impl Parts<'_> {
         let condemned =
             self.roster.seats().filter(is_condemned).map(|seat| (seat, SeatNote::Condemned));
         let replaced = self.roster.seats().filter_map(|seat| Some((seat, self.roster.note(seat)?)));
+        let rejections = |seat| self.sequencer.rejections(seat).map(move |it| (seat, it.0, it.1));
         let checkpoint = Checkpoint {
+            services,
+            extras: Extras {
+                first_tick: config.first_tick,
+                is_foreign: config.is_foreign,
+                profiles: config.setup.profiles.clone(),
+                is_loading: self.lifecycle.is_loading(),
+                late_join: config.late_join_now,
+                rejections: self.roster.seats().flat_map(rejections).collect(),
+            },
             notes: replaced.chain(condemned).collect(),
             timeline: self.epochs.timeline(),
             forks: self.epochs.forks().to_vec(),
@@ -103,7 +118,14 @@ pub(super) fn open<'a>(
     same("seats", &saved.setup.seats, &config.setup.seats)?;
     same("tick_rate", &saved.setup.tick_rate, &config.setup.tick_rate)?;
     same("max_command_depth", &saved.command_depth, &config.limits.command_depth)?;
-    config.setup = saved.setup.clone().into();
+    let extras = &saved.extras;
+    config.setup = saved.setup.clone().with_profiles(extras.profiles.clone());
+    (config.saved_game, config.first_tick, config.is_foreign) =
+        (None, extras.first_tick, extras.is_foreign);
+    config.late_join_now = extras.late_join;
+    if extras.is_foreign || !extras.profiles.is_empty() {
+        config.min_protocol = config.min_protocol.max(2);
+    }
     (config.open_to_play, config.open_to_watch) = (saved.open_to_play, saved.open_to_watch);
     config.spectator_tickets = saved.spectator_tickets.clone();
     Ok(saved)
@@ -116,9 +138,15 @@ pub(super) fn world<S: Simulation>(
     config: &RoomConfig,
 ) -> Result<Runner<S>, RestoreError> {
     let mut world = Runner::new(world);
+    if config.defers_worlds() && !saved.started {
+        return Ok(world);
+    }
     world.start(&config.setup, saved.command_depth).map_err(RestoreError::World)?;
     if let Some(&SavedSnapshot { tick, checksum, state }) = saved.snapshots.last() {
-        world.load(tick, state, checksum).map_err(RestoreError::World)?;
+        let is_foreign = config.is_foreign && tick == config.first_tick;
+        world
+            .load_as(tick, state, (!is_foreign).then_some(checksum))
+            .map_err(RestoreError::World)?;
     }
     let behind = usize::try_from(saved.tick - world.tick()).ok();
     let first = behind.and_then(|behind| saved.frames.len().checked_sub(behind));

@@ -40,6 +40,9 @@ pub enum RoomError {
     /// The world could not be saved.
     #[error("the world could not be saved: {0}")]
     World(StateError),
+    /// The match has not started.
+    #[error("the match has not started")]
+    NotStarted,
 }
 
 /// A checkpoint that a room can't carry on from.

@@ -1,13 +1,17 @@
 //! What a room tells its host.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
+use super::outcome::Outcome;
 use crate::ids::{ConnId, Seat, Tick};
 use crate::io::{Transmit, Wait};
+use crate::message::GameMessage;
 use crate::parts::Resync;
 use crate::reason::{CommandError, Reason};
+use crate::saved::SavedGame;
 use crate::simulation::StateError;
 
 /// Where every part of a room puts what the host is to do or to know.
@@ -263,6 +267,57 @@ pub enum Event {
         /// why the last player lost its seat.
         reason: Reason,
     },
+    /// A client's message that is for the host or for everyone. With
+    /// [`screen_messages`](crate::RoomConfigBuilder::screen_messages) it is any message, and has gone
+    /// no further.
+    Message(GameMessage),
+    /// A seat has a new profile, which [`Room::lobby`](crate::Room::lobby) shows.
+    ProfileChanged {
+        /// Whose.
+        seat: Seat,
+    },
+    /// A player in the lobby has said that it is ready, or no longer is.
+    ReadyChanged {
+        /// Who.
+        seat: Seat,
+        /// Whether it is ready now.
+        ready: bool,
+    },
+    /// The lobby's leader has replaced the setup data, so nobody is ready any more.
+    SetupChanged {
+        /// The leader.
+        seat: Seat,
+    },
+    /// The lobby is over, and the first tick waits for the worlds. [`Started`](Self::Started) follows.
+    Loading,
+    /// The wait for the worlds is over, and these have not been built or have not agreed. They keep
+    /// their seats, and catch up.
+    StartedWithout {
+        /// Whose.
+        seats: Vec<Seat>,
+    },
+    /// A player has paused the match.
+    Paused {
+        /// Who.
+        seat: Seat,
+    },
+    /// A player's pause is over, and not at the host's word.
+    Resumed {
+        /// Who ended it, or `None` if its time ran out.
+        seat: Option<Seat>,
+    },
+    /// A player has reported a result.
+    ResultReported {
+        /// Who.
+        seat: Seat,
+    },
+    /// What the players say came of the match. It comes once: when all who are left have reported,
+    /// five seconds after a majority has, or else when the match is over.
+    Outcome(Box<Outcome>),
+    /// Answers [`Room::save_game`](crate::Room::save_game).
+    GameSaved(SavedGame),
+    /// Answers [`Room::save_game`](crate::Room::save_game), when no world could be had.
+    SaveFailed,
 }
 
 impl fmt::Display for Event {
@@ -333,6 +388,25 @@ impl fmt::Display for Event {
             }
             Self::Stalled { skipped } => write!(f, "the host stalled; {skipped:.1?} skipped"),
             Self::Ended { tick, reason } => write!(f, "stopped at tick {tick}: {reason}"),
+            Self::Message(GameMessage { from, bytes, .. }) => {
+                write!(f, "a message of {} bytes from {from}", bytes.len())
+            }
+            Self::ProfileChanged { seat } => write!(f, "{seat} has a new profile"),
+            Self::ReadyChanged { seat, ready: true } => write!(f, "{seat} is ready"),
+            Self::ReadyChanged { seat, .. } => write!(f, "{seat} is no longer ready"),
+            Self::SetupChanged { seat } => write!(f, "{seat} changed the setup"),
+            Self::Loading => f.write_str("waiting for the worlds to be built"),
+            Self::StartedWithout { seats } => {
+                f.write_str("starting without the worlds of seats:")?;
+                seats.iter().try_for_each(|seat| write!(f, " {}", seat.0))
+            }
+            Self::Paused { seat } => write!(f, "{seat} paused"),
+            Self::Resumed { seat: Some(seat) } => write!(f, "{seat} resumed"),
+            Self::Resumed { .. } => f.write_str("the pause ran out"),
+            Self::ResultReported { seat } => write!(f, "{seat} reported a result"),
+            Self::Outcome(outcome) => outcome.fmt(f),
+            Self::GameSaved(saved) => write!(f, "saved the game at tick {}", saved.tick()),
+            Self::SaveFailed => f.write_str("the game could not be saved"),
         }
     }
 }

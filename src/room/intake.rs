@@ -7,9 +7,11 @@ use super::catchup::Fallback;
 use super::peer::Role;
 use super::peers::{Departure, PeerId};
 use super::sequencer::Refusal;
+use super::services::Services;
 use super::timers::Timer;
 use super::{DesyncPolicy, Event, Phase, Room, RoomError};
 use crate::format::control::Held;
+use crate::format::extensions::Up;
 use crate::format::input::Input;
 use crate::format::messages::{Hello, ToClient, ToRoom, Welcome, hello_protocol};
 use crate::format::protocol::{Feature, NEWEST_PROTOCOL};
@@ -17,7 +19,7 @@ use crate::format::v1;
 use crate::ids::{ConnId, Seat, SeatState, Tick, Ticket};
 use crate::io::{Kind, Lane, Message};
 use crate::parts::Resync;
-use crate::reason::{Fault, Reason};
+use crate::reason::{CommandError, Fault, Reason};
 use crate::simulation::Simulation;
 
 impl<S: Simulation> Room<S> {
@@ -145,7 +147,12 @@ impl<S: Simulation> Room<S> {
         self.peers.in_seat(seat).map_or(Ok(()), |id| {
             let connection = self.peers[id].connection_mut();
             connection.tell_refusal(&mut self.outbox, refusal, self.sequencer.tick());
-            connection.count_refusal()
+            // An honest player's orders can race with the world.
+            if matches!(error, CommandError::Rejected { .. }) {
+                Ok(())
+            } else {
+                connection.count_refusal()
+            }
         })
     }
 
@@ -203,14 +210,35 @@ impl<S: Simulation> Room<S> {
                 peer.on_upload_failed(id);
                 self.timers.fire(Timer::Catchup);
             }
-            ToRoom::WorldTooLarge { size } => {
-                if let (Some(seat), Some(donors)) = (peer.seat(), self.authority.donors_mut())
-                    && size > limit.into()
-                    && donors.note_too_large(self.clock.awake())
+            ToRoom::Extension(message) => self.on_extension(id, message)?,
+        }
+        Ok(())
+    }
+
+    fn on_extension(&mut self, id: PeerId, message: Up) -> Result<(), Fault> {
+        let role = self.peers[id].role().ok_or(Fault::Unexpected)?;
+        match (message, role.seat()) {
+            (Up::Request(request), _) => {
+                let effect =
+                    self.with_services(|services, cx| services.on_request((id, role), request, cx));
+                self.apply(effect.ok_or(Fault::Unexpected)??);
+            }
+            (Up::Built, _) => self.peers[id].on_built(),
+            (Up::Pong, Some(seat)) => {
+                _ = self.with_services(|services, cx| services.on_pong(seat, cx))
+            }
+            (Up::WorldTooLarge { size }, Some(seat)) => {
+                let limit = self.limits.snapshot_bytes;
+                if size > limit.into()
+                    && self
+                        .authority
+                        .donors_mut()
+                        .is_some_and(|it| it.note_too_large(self.clock.awake()))
                 {
                     self.outbox.event(Event::WorldTooLarge { seat, size, limit: limit as usize });
                 }
             }
+            (Up::Pong | Up::WorldTooLarge { .. }, None) => {}
         }
         Ok(())
     }
@@ -228,7 +256,15 @@ impl<S: Simulation> Room<S> {
             self.place_player(id, hello.ticket)
         };
         match role {
-            Ok(role) => self.welcome(id, role, hello.world),
+            Ok(role) => {
+                self.welcome(id, role, hello.world);
+                // Asking for its snapshot may have sent it away again.
+                if self.peers.contains(id) {
+                    self.with_services(|services, cx| {
+                        services.note_welcome(id, hello.bookmark, cx)
+                    });
+                }
+            }
             Err(reason) => self.peers.queue(Departure::Drop(id, reason)),
         }
     }
@@ -244,7 +280,7 @@ impl<S: Simulation> Room<S> {
         }
         self.check_newcomer(ticket, self.config.open_to_play, false)?;
         let started = self.lifecycle.has_started();
-        if started && !self.config.late_join {
+        if started && !self.config.allows_late_join() {
             return Err(Reason::AlreadyStarted);
         }
         let seat = self.roster.free(started).ok_or(Reason::Full)?;
@@ -294,6 +330,7 @@ impl<S: Simulation> Room<S> {
         self.referee.reset_seat(seat, had_player.then(|| self.sequencer.tick()));
         self.catchup.reset_seat(seat);
         self.pacer.reset_seat(seat);
+        self.with_services(|services, _| services.reset_seat(seat));
     }
 
     fn welcome(&mut self, id: PeerId, role: Role, world: Held) {
@@ -303,7 +340,10 @@ impl<S: Simulation> Room<S> {
         let executed = if is_fresh { Some(0) } else { self.epochs.executed(world) };
         let executed =
             executed.filter(|_| !seat.is_some_and(|seat| self.referee.has_diverged(seat)));
-        let resume = executed.filter(|&executed| self.takes_frames(seat, executed, is_fresh));
+        let in_lobby = self.config.lobby && !self.lifecycle.has_started();
+        let resume =
+            executed.filter(|&executed| !in_lobby && self.takes_frames(seat, executed, is_fresh));
+        let needs_snapshot = resume.is_none() && !in_lobby;
         let (config, setup) = (&self.config, &self.config.setup);
         let welcome = Welcome {
             timeline: self.epochs.timeline(),
@@ -317,7 +357,11 @@ impl<S: Simulation> Room<S> {
             limits: self.limits,
             pace: self.sequencer.pace(),
             standing: self.sequencer.standing(seat, dialect),
-            snapshot: resume.is_none(),
+            snapshot: needs_snapshot,
+            terms: self.services.as_ref().map(|services| services.terms(role, config)),
+            revision: self.services.as_deref().filter(|_| in_lobby).map(Services::revision),
+            profiles: Vec::new(),
+            rejections: seat.into_iter().flat_map(|seat| self.sequencer.rejections(seat)).collect(),
             inherits_numbers: seat.is_some_and(|seat| {
                 !self.roster.state(seat).is_taken() && self.sequencer.next_command(seat) > 0
             }),
@@ -341,12 +385,20 @@ impl<S: Simulation> Room<S> {
         let conn = peer.conn();
         match seat {
             Some(seat) => {
-                self.take_seat(seat, conn, resume.map_or(Resync::Snapshot, |_| Resync::Frames))
+                self.take_seat(
+                    seat,
+                    conn,
+                    if needs_snapshot { Resync::Snapshot } else { Resync::Frames },
+                );
+                if in_lobby && self.roster.note_caught_up(seat) {
+                    self.outbox.event(Event::Reconnected { seat });
+                }
             }
             None => self.outbox.event(Event::SpectatorJoined { conn }),
         }
         match resume {
             Some(_) => self.peers.schedule(id),
+            None if in_lobby => {}
             None => {
                 // A fresh client of protocol 1 forgets, when it dials again, that its world is unused.
                 let executed = executed.filter(|_| !is_fresh || dialect.has_fields());
@@ -375,6 +427,7 @@ impl<S: Simulation> Room<S> {
             Resync::Snapshot => self.referee.pardon_up_to(seat, self.sequencer.tick()),
         }
         let returns = self.roster.occupy(seat);
+        self.lifecycle.barrier_mut().into_iter().for_each(|barrier| barrier.note_arrival());
         self.catchup.note_return(seat, returns && by == Resync::Frames);
         self.outbox.event(if returns {
             Event::Reconnecting { seat, conn, by }
@@ -385,6 +438,7 @@ impl<S: Simulation> Room<S> {
     }
 
     fn on_leave(&mut self, id: PeerId) {
+        self.with_services(Services::send_answers);
         if let Some(seat) = self.peers[id].seat().filter(|_| self.lifecycle.has_started()) {
             let next_command = self.sequencer.next_command(seat);
             self.peers[id].tell(&mut self.outbox, &ToClient::Farewell { next_command });
@@ -461,11 +515,21 @@ impl<S: Simulation> Room<S> {
         self.catchup.reset_seat(seat);
         self.pacer.reset_seat(seat);
         self.catchup.revisit(&mut self.timers);
-        self.roster.vacate(seat, reason.clone(), started, self.sequencer.waiting_count(seat) > 0);
+        self.with_services(|services, _| services.note_left(seat, started));
+        if started || !self.config.lobby || matches!(reason, Reason::Kicked(_)) {
+            self.roster.vacate(
+                seat,
+                reason.clone(),
+                started,
+                self.sequencer.waiting_count(seat) > 0,
+            );
+        } else if let Some(invited) = self.roster.step_out(seat) {
+            self.reserve(seat, invited, true);
+        }
         self.outbox.event(Event::Left { seat, reason: reason.clone() });
         self.timers.fire(Timer::Phase);
         let is_deserted = match started {
-            true => !self.config.late_join && !self.roster.any(SeatState::is_taken),
+            true => !self.config.allows_late_join() && !self.roster.any(SeatState::is_taken),
             false => !self.roster.any(|state| state != SeatState::Left),
         };
         if is_deserted {
@@ -489,6 +553,7 @@ impl<S: Simulation> Room<S> {
     /// Takes a peer that is going out of the other parts.
     fn stop_counting_on(&mut self, id: PeerId, role: Option<Role>, conn: ConnId) {
         self.catchup.forget(id);
+        self.with_services(|services, _| services.forget(id, role.and_then(Role::seat)));
         match role {
             Some(Role::Player(seat)) => {
                 self.referee.excuse(seat);

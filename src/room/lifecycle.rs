@@ -1,10 +1,13 @@
 //! How far the match has come, and which rooms hosted it before this one.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
+use super::barrier::Barrier;
 use crate::format::checkpoint::Checkpoint;
 use crate::format::control::{Held, Timeline};
-use crate::ids::Tick;
+use crate::ids::{Seat, Tick};
+use crate::lobby::Stage;
 use crate::reason::Reason;
 use crate::time::{Awake, Nanos};
 
@@ -17,7 +20,7 @@ const MAX_FORKS: usize = 64;
 pub enum Phase {
     /// Players are joining, and the clock has not started.
     Lobby,
-    /// The match is on, or paused.
+    /// The match is on, paused, or [waiting for worlds](crate::RoomConfigBuilder::wait_for_worlds).
     Running,
     /// The match is ending. It takes no new commands, and ticks until those accepted have run.
     Draining,
@@ -31,7 +34,11 @@ pub enum Phase {
 #[derive(Debug)]
 pub(super) struct Lifecycle {
     phase: Phase,
-    /// When a lobby names those who are missing, or a closing room stops waiting.
+    /// A match that ends early stays at the stage that it had come to.
+    stage: Stage,
+    /// While the first tick waits for the worlds.
+    barrier: Option<Box<Barrier>>,
+    /// When a lobby names those who are missing, or a loading or closing room stops waiting.
     deadline: Option<Awake>,
     /// Why the match is ending, once it is.
     end_reason: Reason,
@@ -47,6 +54,8 @@ impl Lifecycle {
     pub(super) fn new(lobby_deadline: Awake) -> Self {
         Self {
             phase: Phase::Lobby,
+            stage: Stage::Open,
+            barrier: None,
             deadline: Some(lobby_deadline),
             end_reason: Reason::Ended,
             players_released: false,
@@ -58,6 +67,25 @@ impl Lifecycle {
     #[inline]
     pub(super) fn phase(&self) -> Phase {
         self.phase
+    }
+
+    #[inline]
+    pub(super) fn stage(&self) -> Stage {
+        self.stage
+    }
+
+    pub(super) fn barrier_mut(&mut self) -> Option<&mut Barrier> {
+        self.barrier.as_deref_mut()
+    }
+
+    #[inline]
+    pub(super) fn is_loading(&self) -> bool {
+        self.barrier.is_some()
+    }
+
+    /// Whether the first tick waits for this seat's world.
+    pub(super) fn awaits_world(&self, seat: Seat) -> bool {
+        self.barrier.as_ref().is_some_and(|it| it.awaited().binary_search(&seat).is_ok())
     }
 
     pub(super) fn has_started(&self) -> bool {
@@ -101,8 +129,15 @@ impl Lifecycle {
         !core::mem::replace(&mut self.players_released, true)
     }
 
+    /// Runs, but with no tick until the worlds are built or the `deadline` has come.
+    pub(super) fn become_loading(&mut self, deadline: Awake) {
+        (self.phase, self.stage, self.deadline) = (Phase::Running, Stage::Loading, Some(deadline));
+        self.barrier = Some(Box::default());
+    }
+
     pub(super) fn become_running(&mut self) {
-        (self.phase, self.deadline) = (Phase::Running, None);
+        (self.phase, self.stage, self.deadline, self.barrier) =
+            (Phase::Running, Stage::Playing, None, None);
     }
 
     pub(super) fn become_draining(&mut self, reason: Reason) {
@@ -116,7 +151,7 @@ impl Lifecycle {
     }
 
     pub(super) fn become_finished(&mut self, reason: Reason) {
-        (self.phase, self.end_reason) = (Phase::Finished, reason);
+        (self.phase, self.end_reason, self.barrier) = (Phase::Finished, reason, None);
     }
 
     /// What clients are told when the room is done with them: only whether to come back, since the

@@ -11,6 +11,7 @@
 
 mod api;
 mod authority;
+mod barrier;
 mod catchup;
 mod checkpoint;
 mod config;
@@ -19,13 +20,14 @@ mod event;
 mod intake;
 mod lifecycle;
 mod no_world;
+mod outcome;
 mod pacer;
 mod peer;
 mod peers;
 mod referee;
-
 mod roster;
 mod sequencer;
+mod services;
 mod snapshots;
 mod stats;
 #[cfg(test)]
@@ -33,6 +35,7 @@ mod testing;
 mod timers;
 
 use alloc::boxed::Box;
+use alloc::string::ToString;
 use alloc::sync::Arc;
 use core::fmt;
 use core::time::Duration;
@@ -42,18 +45,22 @@ pub use error::{RestoreError, RoomError};
 pub use event::{Event, Output};
 pub use lifecycle::Phase;
 pub use no_world::NoWorld;
+pub use outcome::Outcome;
 pub use stats::{PlayerStats, RoomStats};
 
+use crate::format::checkpoint::SavedSnapshot;
 use crate::format::control::{Limits, NORMAL_SPEED, Pace};
+use crate::format::extensions::Down;
 use crate::format::messages::ToClient;
-use crate::ids::{SeatState, Tick};
+use crate::ids::{Seat, SeatState, Tick};
 use crate::reason::Reason;
 use crate::runner::Runner;
-use crate::simulation::Simulation;
+use crate::simulation::{Simulation, StateError};
 use crate::time::{Awake, Clock, MS, Nanos, Real, nanos};
 use crate::transport::outbox::Duty;
 use crate::workload::Workload;
 use authority::Authority;
+use barrier::Progress;
 use catchup::{Catchup, Context, Fallback};
 use event::Outbox;
 use lifecycle::{Epochs, Lifecycle};
@@ -63,6 +70,7 @@ use peers::{Departure, PeerId, Peers};
 use referee::{Divergence, Mismatch, Referee, Verdict};
 use roster::Roster;
 use sequencer::Sequencer;
+use services::{Effect, Facts, Services};
 use timers::{Timer, Timers};
 
 /// Going through every peer takes time, so timeouts are checked only this often.
@@ -91,25 +99,35 @@ pub struct Room<S: Simulation> {
     authority: Authority<S>,
     catchup: Box<Catchup>,
     pacer: Box<Pacer>,
+    services: Option<Box<Services>>,
     workload: Workload,
     outbox: Outbox,
     next_heartbeat: Awake,
 }
 
 impl<S: Simulation> Room<S> {
-    fn assemble(config: RoomConfig, world: Option<Runner<S>>) -> Self {
+    fn assemble(mut config: RoomConfig, world: Option<Runner<S>>) -> Self {
+        let roster = Roster::new(&config);
+        let saved = config.saved_game.take().filter(|_| world.is_none());
+        let snapshot = saved.as_ref().map(|it| SavedSnapshot {
+            tick: it.tick(),
+            checksum: it.0.checksum,
+            state: it.state(),
+        });
         Self {
+            catchup: Box::new(Catchup::restore(&config, snapshot.as_slice(), &roster.sealed())),
+            services: Services::new(&config, None),
             limits: config.limits,
             clock: Clock::default(),
             timers: Timers::new(),
             lifecycle: Lifecycle::new(Awake::default() + config.lobby_patience),
             epochs: Epochs::new(config.match_id),
-            roster: Roster::new(&config),
+            roster,
             peers: Peers::new(&config),
             sequencer: Sequencer::new(&config),
             referee: Referee::new(&config),
             authority: Authority::new(world, &config),
-            catchup: Box::new(Catchup::new(&config)),
+
             pacer: Box::new(Pacer::new(&config, NORMAL_SPEED)),
             workload: Workload::default(),
             outbox: Outbox::default(),
@@ -123,6 +141,13 @@ impl<S: Simulation> Room<S> {
     ///
     /// `now` is the time since any epoch that the host likes. If it goes backwards, no time passes.
     pub fn poll(&mut self, now: Duration) -> Output<'_> {
+        self.poll_beside(now, None)
+    }
+
+    /// Polls a relay room that shares its thread with a client, whose world is `local`. That world has
+    /// a say in which commands run, and its steps count as the room's own work.
+    #[inline(always)]
+    pub(crate) fn poll_beside(&mut self, now: Duration, local: Option<&Runner<S>>) -> Output<'_> {
         if let Some(wake) = self.clock.advance(now) {
             self.workload.note_wake(wake);
             self.authority.note_overslept(
@@ -152,7 +177,7 @@ impl<S: Simulation> Room<S> {
                         self.clock.wait(now, until_tick.map_or(idle, |it| it.min(idle))),
                     );
                 }
-                self.run_tick();
+                self.run_tick(local);
             }
         }
         match self.outbox.pop() {
@@ -183,7 +208,9 @@ impl<S: Simulation> Room<S> {
                 }
                 self.catchup.revisit(&mut self.timers);
             }
-            if is_closing && peer.has_finished(self.sequencer.tick()) {
+            if self.lifecycle.is_loading()
+                || (is_closing && peer.has_finished(self.sequencer.tick()))
+            {
                 self.timers.fire(Timer::Phase);
             }
             peer.lacks_frames(newest)
@@ -207,14 +234,14 @@ impl<S: Simulation> Room<S> {
     #[inline]
     fn next_tick(&mut self) -> Option<Real> {
         let is_ticking = match self.phase() {
-            Phase::Running | Phase::Draining => true,
+            Phase::Running | Phase::Draining => !self.lifecycle.is_loading(),
             Phase::Closing => self.sequencer.withholds_frames(),
             Phase::Lobby | Phase::Finished => false,
         };
         is_ticking.then(|| self.sequencer.next_due(self.clock.real()))?
     }
 
-    fn run_tick(&mut self) {
+    fn run_tick(&mut self, local: Option<&Runner<S>>) {
         if self.workload.is_overloaded(self.sequencer.interval())
             && self.sequencer.slip(self.clock.real(), OVERLOAD_LAG)
         {
@@ -223,8 +250,15 @@ impl<S: Simulation> Room<S> {
         if self.phase() == Phase::Closing {
             return self.reveal_frame();
         }
-        let world = self.authority.runner_mut();
-        for refusal in self.sequencer.seal(&self.clock, &mut self.roster, world, &mut self.outbox) {
+        let (world, filter) = (self.authority.runner_mut(), self.config.command_filter.as_ref());
+        let judge = local.filter(|world| world.tick() == self.sequencer.tick());
+        let check = |seat: Seat, command: &[u8]| {
+            filter.map_or(Ok(()), |filter| filter.check(seat, command))?;
+            judge.map_or(Ok(()), |world| world.admit(seat.into(), command).map(drop))
+        };
+        for refusal in
+            self.sequencer.seal(&self.clock, &mut self.roster, world, check, &mut self.outbox)
+        {
             if let (Err(fault), Some(id)) =
                 (self.refuse_command(refusal), self.peers.in_seat(refusal.seat))
             {
@@ -232,8 +266,7 @@ impl<S: Simulation> Room<S> {
             }
         }
         self.broadcast();
-        if let Some(world) = self.authority.runner_mut() {
-            world.step();
+        if self.authority.runner_mut().map(Runner::step).is_some() || local.is_some() {
             self.workload.note_step();
         }
         if self.limits.is_checked(self.tick()) && self.referee.wants(self.tick()) {
@@ -313,6 +346,48 @@ impl<S: Simulation> Room<S> {
         result
     }
 
+    /// Runs one of the services' steps, if the room has any.
+    fn with_services<T>(
+        &mut self,
+        step: impl FnOnce(&mut Services, &mut services::Context<'_>) -> T,
+    ) -> Option<T> {
+        let Self { config, lifecycle, roster, sequencer, peers, timers, outbox, .. } = self;
+        let (now, timeline, facts) = (
+            self.clock.awake(),
+            self.epochs.timeline(),
+            Facts { config, lifecycle, roster, sequencer },
+        );
+        Some(step(
+            self.services.as_mut()?,
+            &mut services::Context { now, timeline, facts, peers, timers, outbox },
+        ))
+    }
+
+    fn facts(&self) -> Facts<'_> {
+        let Self { config, lifecycle, roster, sequencer, .. } = self;
+        Facts { config, lifecycle, roster, sequencer }
+    }
+
+    /// Carries out what a player has asked for, or the services have decided.
+    fn apply(&mut self, effect: Option<Effect>) {
+        match effect {
+            Some(Effect::ChangeSetup(seat, data)) => {
+                self.change_setup(data);
+                self.outbox.event(Event::SetupChanged { seat });
+            }
+            Some(Effect::Start) => self.begin(),
+            Some(Effect::SetPaused(paused)) => self.set_pace(paused),
+            Some(Effect::End) => self.wind_down(Reason::Ended),
+            None => {}
+        }
+    }
+
+    fn change_setup(&mut self, data: alloc::vec::Vec<u8>) {
+        Arc::make_mut(&mut self.config).setup.data = data;
+        self.with_services(Services::announce_setup);
+        self.timers.fire(Timer::Phase);
+    }
+
     /// Sends a peer the frames that it lacks, or has it wait for a snapshot if they are gone.
     #[inline]
     fn send_frames(&mut self, id: PeerId) {
@@ -345,6 +420,11 @@ impl<S: Simulation> Room<S> {
         }
         if self.timers.take(Timer::Phase, now) {
             self.advance_phase();
+            let effect = self.with_services(Services::review).flatten();
+            self.apply(effect);
+        }
+        if self.timers.take(Timer::Services, now) {
+            self.with_services(Services::step);
         }
     }
 
@@ -405,6 +485,14 @@ impl<S: Simulation> Room<S> {
             self.timers.fire(Timer::Pace);
             self.timers.fire(Timer::Hold);
         }
+    }
+
+    /// Pauses or resumes at the host's word, which ends any pause of a player's.
+    fn overrule_pause(&mut self, paused: bool) {
+        if self.with_services(|services, _| services.overrule_pause()).is_some() {
+            self.timers.fire(Timer::Phase);
+        }
+        self.set_pace(paused);
     }
 
     fn announce_pace(&mut self) {
@@ -518,16 +606,43 @@ impl<S: Simulation> Room<S> {
         }
         let overdue = self.lifecycle.take_overdue(now);
         let all_came = || self.missing().next().is_none();
+        let lobby = self.services.as_ref().filter(|_| self.config.lobby);
+        let all_are_ready = || lobby.is_none_or(|lobby| lobby.are_ready(None, self.facts()));
         match self.phase() {
-            Phase::Lobby if self.config.auto_start && all_came() => self.begin(),
+            Phase::Lobby if self.config.auto_start && all_came() && all_are_ready() => self.begin(),
             Phase::Lobby if overdue && !all_came() => {
                 self.outbox.event(Event::StillWaiting { missing: self.missing().collect() });
             }
+            Phase::Running => self.advance_loading(overdue),
             Phase::Draining if !self.sequencer.has_commands() && !self.roster.has_leavers() => {
                 self.close()
             }
             Phase::Closing => self.advance_closing(overdue),
             _ => {}
+        }
+    }
+
+    fn advance_loading(&mut self, overdue: bool) {
+        let tick = self.tick();
+        let Some(barrier) = self.lifecycle.barrier_mut() else {
+            return;
+        };
+        let progress = barrier.poll(tick, &self.roster, &self.peers, &self.referee);
+        let (seats, is_checking) = (barrier.awaited().to_vec(), barrier.is_checking());
+        if progress == Progress::Built || (overdue && !is_checking) {
+            self.check_tick();
+            for peer in
+                self.peers.admitted().filter(|peer| peer.seat().is_some() && peer.is_playing())
+            {
+                peer.ask_for_checksum(&mut self.outbox, tick);
+            }
+        }
+        if overdue && !seats.is_empty() {
+            self.outbox.event(Event::StartedWithout { seats });
+        }
+        if overdue || progress == Progress::Agreed {
+            self.lifecycle.become_running();
+            self.outbox.event(Event::Started);
         }
     }
 
@@ -548,16 +663,57 @@ impl<S: Simulation> Room<S> {
         }
     }
 
+    /// Ends the lobby.
     fn begin(&mut self) {
-        self.outbox.event(Event::Started);
-        self.run();
-        self.check_tick();
+        if let Err(error) = self.build_world() {
+            self.outbox.event(Event::WorldFailed(error.clone()));
+            return self.stop(Reason::WorldFailed(error.to_string()));
+        }
+        let is_loading = self.config.world_wait.is_some();
+        self.outbox.event(if is_loading { Event::Loading } else { Event::Started });
+        self.run(is_loading);
+        self.release_lobby();
+        if !is_loading {
+            self.check_tick();
+        }
     }
 
-    /// Runs on from the current tick: 0, or that of a checkpoint.
-    fn run(&mut self) {
-        self.lifecycle.become_running();
+    /// Makes a lobby's setup final, and starts the room's own world from it.
+    fn build_world(&mut self) -> Result<(), StateError> {
+        let Some(services) = self.services.as_ref().filter(|_| self.config.defers_worlds()) else {
+            return Ok(());
+        };
+        Arc::make_mut(&mut self.config).setup.profiles = services.profiles();
+        let world = self.authority.runner_mut();
+        world.map_or(Ok(()), |world| world.start(&self.config.setup, self.limits.command_depth))
+    }
+
+    /// Has those who waited in the lobby build their worlds.
+    fn release_lobby(&mut self) {
+        let (ids, tick) = (self.peers.in_lobby(), self.tick());
+        let build =
+            Down::Build { is_saved_game: tick > 0, profiles: self.config.setup.profiles.clone() };
+        self.peers.tell_all(ids.iter().copied(), &build, &mut self.outbox);
+        for id in ids {
+            if self.peers[id].become_building(tick) && tick == 0 {
+                self.peers[id].become_resuming(tick, &self.sequencer);
+            } else {
+                self.with_catchup(|catchup, cx| catchup.request(id, Fallback::None, cx));
+            }
+        }
+    }
+
+    /// Runs on from the current tick: the first, or that of a checkpoint.
+    fn run(&mut self, is_loading: bool) {
+        match self.config.world_wait.filter(|_| is_loading) {
+            Some(time) => self.lifecycle.become_loading(self.clock.awake() + time),
+            None => self.lifecycle.become_running(),
+        }
+        if self.services.is_some() {
+            self.timers.fire(Timer::Phase);
+        }
         self.sequencer.start(&self.config, self.authority.donors().is_some());
+        self.with_catchup(Catchup::record_saved_game);
         self.take_keyframe_if_due();
     }
 
@@ -565,10 +721,11 @@ impl<S: Simulation> Room<S> {
     fn wind_down(&mut self, reason: Reason) {
         match self.phase() {
             Phase::Lobby => self.stop(reason),
+            Phase::Running if self.lifecycle.is_loading() => self.stop(reason),
             Phase::Running => {
                 self.lifecycle.become_draining(reason);
                 self.sequencer.hold_commands(false);
-                self.set_pace(false);
+                self.overrule_pause(false);
                 self.timers.fire(Timer::Phase);
             }
             _ => {}
@@ -621,6 +778,11 @@ impl<S: Simulation> Room<S> {
         self.peers.all(|peer| !counts(peer) || peer.has_finished(last))
             && (self.lifecycle.players_released()
                 || !(self.referee.is_tied()
+                    || self.catchup.owes_save()
+                    || self
+                        .services
+                        .as_ref()
+                        .is_some_and(|it| it.awaits_results(&self.peers, &self.config))
                     || self.roster.any(|state| state == SeatState::Disconnected)))
     }
 
@@ -628,6 +790,11 @@ impl<S: Simulation> Room<S> {
     /// way stays, since it has no other way to the last tick.
     fn release_players(&mut self) {
         if self.lifecycle.release_players() {
+            self.with_services(Services::flush);
+            self.catchup.give_up_save(&mut self.outbox);
+            if self.lifecycle.farewell() == Reason::Ended {
+                self.with_services(Services::settle_results);
+            }
             self.for_each_peer(|room, id| {
                 if room.peers[id].seat().is_some() && !room.peers[id].has_download() {
                     room.part_with(id);
@@ -650,6 +817,7 @@ impl<S: Simulation> Room<S> {
     fn finish(&mut self, reason: Reason) {
         self.lifecycle.become_finished(reason);
         self.release_players();
+        self.with_services(Services::flush);
         self.for_each_peer(Self::part_with);
     }
 }

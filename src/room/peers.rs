@@ -11,6 +11,7 @@ use super::event::Outbox;
 use super::peer::{FellBehind, FrameLimits, Peer, Role, Source, Traffic};
 use super::sequencer::Sequencer;
 use super::stats::{PlayerStats, RoomStats};
+use crate::format::extensions::Down;
 use crate::format::frames;
 use crate::ids::{ConnId, Seat, Tick, Ticket, TicketKey};
 use crate::io::Lane;
@@ -223,6 +224,32 @@ impl Peers {
 
     pub(super) fn spectators(&self) -> usize {
         self.spectators.len()
+    }
+
+    pub(super) fn spectator_ids(&self) -> impl Iterator<Item = PeerId> {
+        self.spectators.values().copied()
+    }
+
+    pub(super) fn in_lobby(&self) -> Vec<PeerId> {
+        let ids = core::iter::successors(self.next_after(None), |&id| self.next_after(Some(id)));
+        ids.filter(|&id| self[id].is_in_lobby()).collect()
+    }
+
+    /// Sends one message to those of the peers that can read it.
+    pub(super) fn tell_all(
+        &mut self,
+        ids: impl IntoIterator<Item = PeerId>,
+        message: &Down<'_>,
+        outbox: &mut Outbox,
+    ) {
+        let mut bytes = Vec::new();
+        message.write(&mut bytes);
+        for id in ids {
+            if !self[id].is_parting() {
+                self[id].connection_mut().share_extension(outbox, bytes.len());
+            }
+        }
+        outbox.post(Lane::Reliable, usize::MAX, |out| out.extend(bytes));
     }
 
     /// The oldest stranger, if there are more than `limit`.

@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use crate::codec;
-use crate::ids::{Seat, Tick};
+use crate::ids::{Seat, SeatState, Tick};
 use crate::parts::FrameHistory;
 use crate::time::{Awake, Nanos, SECOND};
 
@@ -19,6 +19,10 @@ pub(super) struct Snapshot {
     pub(super) tick: Tick,
     pub(super) checksum: u64,
     pub(super) state: Arc<Vec<u8>>,
+    /// What that world has been told of each seat, for a game that is saved from it.
+    pub(super) seats: Vec<SeatState>,
+    /// It is from a saved game of another build, so it loads as a world with another checksum.
+    pub(super) is_foreign: bool,
 }
 
 /// Whose word a snapshot rests on.

@@ -1,6 +1,7 @@
 //! What the parts' unit tests share: the parts of a room, with no room.
 
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 
 use super::authority::Authority;
 use super::catchup::Context;
@@ -30,13 +31,14 @@ pub(super) fn config(seats: u16) -> RoomConfig {
 }
 
 pub(super) fn snapshot(id: u64, tick: Tick) -> Arc<Snapshot> {
-    Arc::new(Snapshot { id, tick, checksum: 0, state: Arc::new(alloc::vec![0; 100]) })
+    let state = Arc::new(alloc::vec![0; 100]);
+    Arc::new(Snapshot { id, tick, checksum: 0, state, seats: Vec::new(), is_foreign: false })
 }
 
 pub(super) fn seal(sequencer: &mut Sequencer, ticks: u64) {
     let (mut roster, mut outbox) = (Roster::new(&config(1)), Outbox::default());
     for _ in 0..ticks {
-        sequencer.seal::<Sum>(&Clock::default(), &mut roster, None, &mut outbox);
+        sequencer.seal::<Sum>(&Clock::default(), &mut roster, None, |_, _| Ok(()), &mut outbox);
     }
 }
 
@@ -84,6 +86,10 @@ impl Parts {
         let (id, role) = (self.peers.insert(seat.0.into()), Role::Player(seat));
         let welcome = Welcome {
             inherits_numbers: false,
+            terms: None,
+            revision: None,
+            profiles: Vec::new(),
+            rejections: Vec::new(),
             timeline: Timeline { match_id: 1, epoch: 0 },
             seat: Some(seat),
             setup: self.config.setup.clone().into(),

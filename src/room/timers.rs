@@ -17,9 +17,12 @@ pub(super) enum Timer {
     Catchup,
     /// The phase may be over.
     Phase,
+    /// Answers, messages or news of the lobby are to be sent.
+    Services,
 }
 
-const TIMERS: [Timer; 5] = [Timer::Round, Timer::Hold, Timer::Pace, Timer::Catchup, Timer::Phase];
+const TIMERS: [Timer; 6] =
+    [Timer::Round, Timer::Hold, Timer::Pace, Timer::Catchup, Timer::Phase, Timer::Services];
 
 #[derive(Debug)]
 pub(super) struct Timers {

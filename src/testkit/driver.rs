@@ -29,7 +29,10 @@ impl<S: Simulation> Match<'_, S> {
 
     /// Must follow every change to when a client is due.
     pub(super) fn reschedule(&mut self, client: usize) {
-        self.timers.set(client, self.peers[client].due());
+        match client {
+            0 if self.host.loopback.is_some() => self.host.wake = Duration::ZERO,
+            _ => self.timers.set(client, self.peers[client].due()),
+        }
     }
 
     fn host_due(&self) -> Duration {
@@ -93,7 +96,7 @@ impl<S: Simulation> Match<'_, S> {
             self.host.charge(self.now);
             self.read_for_room(self.now);
             if !self.host.process.is_busy(self.now) {
-                self.host.poll(self.now, self.seed);
+                self.host.poll(self.now, self.seed, self.peers.first_mut());
                 self.do_host_duties(self.now);
             }
         }

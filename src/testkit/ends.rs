@@ -5,15 +5,18 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::process::Process;
+use crate::local::Loopback;
 use crate::{
-    Client, ClientConfig, ClientEvent, ClientOutput, ConnId, Event, Lane, Output, Room, Simulation,
-    Wait,
+    Client, ClientConfig, ClientEvent, ClientOutput, ClientStatus, ConnId, Event, Lane,
+    LocalOutput, Room, Simulation, Wait,
 };
 
 const MILLION: u128 = 1_000_000;
 
 pub(super) struct Host<S: Simulation> {
     pub(super) room: Room<S>,
+    /// In a listen server, the way to the client that shares the room's thread.
+    pub(super) loopback: Option<Loopback>,
     pub(super) process: Process<HostDuty>,
     pub(super) events: Vec<Event>,
     pub(super) recording: Vec<u8>,
@@ -38,7 +41,7 @@ pub(super) struct Peer<S: Simulation> {
     pub(super) clock: PeerClock,
 }
 
-/// An [`Output`] that owns its bytes, so that it can wait for its time.
+/// A room's output that owns its bytes, so that it can wait for its time.
 pub(super) enum HostDuty {
     Send(Vec<ConnId>, Lane, Rc<[u8]>),
     Close(ConnId),
@@ -77,6 +80,7 @@ impl<S: Simulation> Host<S> {
     pub(super) fn new(room: Room<S>) -> Self {
         Self {
             room,
+            loopback: None,
             process: Process::new(),
             events: Vec::new(),
             recording: Vec::new(),
@@ -92,23 +96,41 @@ impl<S: Simulation> Host<S> {
         self.process.charge(self.room.runner_mut(), now);
     }
 
-    /// Polls the room once the work in hand is done, and keeps its duties.
-    pub(super) fn poll(&mut self, now: Duration, seed: u64) {
+    /// Polls the room once the work in hand is done, and keeps its duties. In a listen server it polls the
+    /// `first` client too.
+    pub(super) fn poll(&mut self, now: Duration, seed: u64, first: Option<&mut Peer<S>>) {
+        let mut local = first.filter(|_| self.loopback.is_some());
         let began = self.process.free_at(now);
         let clock = began + self.clock_offset;
         // A host that takes only a few outputs comes back for more a little later.
         self.wake = began + Duration::from_micros(100);
         for _ in 0..self.outputs_per_wake {
-            let duty = match self.room.poll(clock) {
-                Output::Send(send) => HostDuty::Send(send.to.into(), send.lane, send.bytes.into()),
-                Output::Close(conn) => HostDuty::Close(conn),
-                Output::Record(bytes) => HostDuty::Record(bytes.into()),
-                Output::Event(event) => HostDuty::Event(event),
-                Output::Wait(wait) => {
+            let output = match (&mut self.loopback, &mut local) {
+                (Some(loopback), Some(local)) => {
+                    loopback.poll(&mut self.room, &mut local.client, clock)
+                }
+                _ => self.room.poll(clock).into(),
+            };
+            if let Some(local) = &mut local {
+                self.process.charge(Some(local.client.runner_mut()), began);
+                local.finished = matches!(local.client.status(), ClientStatus::Closed(_));
+            }
+            let duty = match output {
+                LocalOutput::Send(send) => {
+                    HostDuty::Send(send.to.into(), send.lane, send.bytes.into())
+                }
+                LocalOutput::Close(conn) => HostDuty::Close(conn),
+                LocalOutput::Record(bytes) => HostDuty::Record(bytes.into()),
+                LocalOutput::RoomEvent(event) => HostDuty::Event(event),
+                LocalOutput::ClientEvent(event) => {
+                    local.iter_mut().for_each(|local| local.events.push(event.clone()));
+                    continue;
+                }
+                LocalOutput::Wait(wait) => {
                     self.wake = began + checked(wait, clock, seed);
                     break;
                 }
-                Output::Finished => {
+                LocalOutput::Finished => {
                     self.wake = Duration::MAX;
                     self.keep(HostDuty::Finish, began);
                     break;

@@ -153,7 +153,7 @@ impl<S: Simulation> Match<'_, S> {
         let checkpoint = self.unwrap(checkpoint);
         self.host.charge(self.now);
         while !self.host.finished {
-            self.host.poll(self.now, self.seed);
+            self.host.poll(self.now, self.seed, self.peers.first_mut());
             self.do_host_duties(Duration::MAX);
         }
         let work = self.host.process.free_at(self.now) - self.now;

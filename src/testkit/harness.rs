@@ -9,6 +9,7 @@ use super::Link;
 use super::ends::{Host, Peer};
 use super::network::Network;
 use super::timers::Timers;
+use crate::local::Loopback;
 use crate::{
     Client, ClientConfig, ClientConfigBuilder, ClientEvent, ClientStatus, CommandError, Event,
     Phase, Reason, Room, RoomConfig, SeatState, Simulation, Tick, Ticket,
@@ -74,6 +75,17 @@ impl<'a, S: Simulation> Match<'a, S> {
     /// A relay room, and no clients yet. Only they get worlds.
     pub fn relay(config: RoomConfig, make_world: impl FnMut() -> S + 'a) -> Self {
         Self::with(config, None, Box::new(make_world))
+    }
+
+    /// A listen server, as [`Local`](crate::Local) runs one. Client 0 is its own player: it has no link,
+    /// and shares the host's clock and [machine](Self::set_host_machine).
+    pub fn listen(config: RoomConfig, make_world: impl FnMut() -> S + 'a) -> Self {
+        let mut game = Self::relay(config, make_world);
+        let config = game.unwrap(game.next_config().build());
+        let (config, world) = (Loopback::invite(&mut game.host.room, config), (game.make_world)());
+        game.host.loopback = Some(Loopback::default());
+        game.add(config, world, Link::ms(0));
+        game
     }
 
     fn with(config: RoomConfig, world: Option<S>, make_world: Box<dyn FnMut() -> S + 'a>) -> Self {

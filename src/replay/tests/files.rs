@@ -53,7 +53,9 @@ fn handed_over() -> (Vec<u8>, Vec<(usize, Tick)>) {
     let mut ends = alloc::vec![(end, tick)];
     while end < bytes.len() {
         let found = file::read_record(&bytes[end..]).ok();
-        if let Some(Ok(wire::Payload::Batch(batch))) = found.map(wire::Payload::read) {
+        if let Some(Ok(wire::Payload::Batch(batch))) =
+            found.map(|record| wire::Payload::read(record, 2))
+        {
             tick = batch.last;
         }
         end += found.map_or(PREAMBLE_LEN, |found| found.size());

@@ -54,6 +54,7 @@ fn state_at(tick: Tick) -> u64 {
 
 fn header(tick: Tick) -> wire::Header {
     wire::Header {
+        profiles: Vec::new(),
         match_id: 7,
         build_id: BUILD.into(),
         setup: Setup::new(1, 2).into(),

@@ -8,7 +8,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use super::rest::Rest;
-use crate::ids::{Seat, Tick};
+use crate::ids::{Seat, SeatState, Tick};
 use crate::room::event::Outbox;
 use crate::room::peer::{Peer, Upload};
 use crate::room::peers::Peers;
@@ -40,6 +40,7 @@ struct Fetch {
     snapshot: u64,
     donor: Seat,
     tick: Tick,
+    seats: Vec<SeatState>,
     /// When it began or, once the state is in, when that came.
     since: Awake,
     state: Option<Vec<u8>>,
@@ -83,7 +84,7 @@ impl Donors {
         &mut self,
         snapshot: u64,
         donor: Seat,
-        tick: Tick,
+        (tick, seats): (Tick, Vec<SeatState>),
         agreed: Option<u64>,
         now: Awake,
     ) {
@@ -101,6 +102,7 @@ impl Donors {
             snapshot,
             donor,
             tick,
+            seats,
             since: now,
             state,
             agreed,
@@ -211,7 +213,11 @@ impl Fetch {
         match self.agreed {
             Some(checksum) => {
                 let state = Arc::new(self.state.take()?);
-                Some(Fetched::Snapshot(Snapshot { id, tick, checksum, state }, donor))
+                let seats = core::mem::take(&mut self.seats);
+                Some(Fetched::Snapshot(
+                    Snapshot { id, tick, checksum, state, seats, is_foreign: false },
+                    donor,
+                ))
             }
             None if !referee.may_yet_agree(tick) => failed(false),
             None if self.state.is_some() && now - self.since >= VOTE_TIME => {
@@ -235,7 +241,7 @@ mod tests {
         let (mut donors, mut parts) = (Donors::default(), Parts::playing(3));
         let turns = [1, 2, 3].map(|snapshot| {
             let donor = donors.next(ABLE.into_iter(), false, at(0)).unwrap();
-            donors.begin(snapshot, donor, 0, None, at(0));
+            donors.begin(snapshot, donor, (0, Vec::new()), None, at(0));
             let outcome =
                 donors.poll(at(0), &mut parts.peers, &mut parts.referee, &mut parts.outbox);
             assert!(matches!(outcome, Some(Fetched::Failed(_, Some(_)))));
@@ -247,7 +253,7 @@ mod tests {
     #[test]
     fn a_slow_donor_gets_a_rival() {
         let mut donors = Donors::default();
-        donors.begin(1, Seat(0), 0, None, at(0));
+        donors.begin(1, Seat(0), (0, Vec::new()), None, at(0));
         let rivals = [4999, 5000].map(|ms| donors.next(ABLE.into_iter(), true, at(ms)));
         assert_eq!(rivals, [None, Some(Seat(2))]);
     }

@@ -5,13 +5,14 @@ mod rest;
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 
 pub(super) use donors::{Donors, Fetched};
 
 use super::config::RoomConfig;
 use super::event::{Event, Outbox};
 use super::snapshots::Snapshot;
-use crate::ids::{Seat, Tick};
+use crate::ids::{Seat, SeatState, Tick};
 use crate::runner::Runner;
 use crate::simulation::{Simulation, StateError};
 use crate::size_watch::SizeWatch;
@@ -143,14 +144,21 @@ impl<S: Simulation> Authority<S> {
 }
 
 impl<S: Simulation> OwnWorld<S> {
-    pub(super) fn save(&mut self, id: u64) -> Result<Snapshot, StateError> {
+    pub(super) fn save(&mut self, id: u64, seats: Vec<SeatState>) -> Result<Snapshot, StateError> {
         let (tick, checksum) = (self.runner.tick(), self.runner.checksum()?);
-        Ok(Snapshot { id, tick, checksum, state: Arc::new(self.runner.save()?) })
+        Ok(Snapshot {
+            id,
+            tick,
+            checksum,
+            state: Arc::new(self.runner.save()?),
+            seats,
+            is_foreign: false,
+        })
     }
 
     /// Saves the world for clients, or returns what to tell the host.
-    pub(super) fn snapshot(&mut self, id: u64) -> Result<Snapshot, Event> {
-        let snapshot = self.save(id).map_err(Event::WorldFailed)?;
+    pub(super) fn snapshot(&mut self, id: u64, seats: Vec<SeatState>) -> Result<Snapshot, Event> {
+        let snapshot = self.save(id, seats).map_err(Event::WorldFailed)?;
         let (size, limit) = (snapshot.state.len(), self.max_size as usize);
         self.was_saved = true;
         self.size.note(size, self.max_size);

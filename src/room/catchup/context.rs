@@ -45,6 +45,13 @@ impl<S: Simulation> Context<'_, S> {
         self.authority.donors().is_some() && self.able_donors().next().is_none()
     }
 
+    /// Whether a relay room continues a saved game and has sealed no tick, so that the saved state is
+    /// as new as any.
+    pub(in crate::room) fn rests_on_saved_game(&self) -> bool {
+        let tick = self.sequencer.tick();
+        self.authority.donors().is_some() && tick > 0 && tick == self.config.first_tick
+    }
+
     /// Whether the frames on hand take a world at `tick` as far as a peer in `seat` may see.
     pub(super) fn frames_lead_from(&self, tick: Tick, seat: Option<Seat>) -> bool {
         tick <= self.sequencer.horizon(seat) && self.sequencer.history().continues(tick)

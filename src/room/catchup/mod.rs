@@ -21,8 +21,9 @@ use super::snapshots::{Snapshot, Snapshots, Trust};
 use super::stats::RoomStats;
 use super::timers::{Timer, Timers};
 use crate::format::checkpoint::SavedSnapshot;
-use crate::ids::{Seat, Tick};
+use crate::ids::{Seat, SeatState, Tick};
 use crate::reason::Reason;
+use crate::saved::SavedGame;
 use crate::simulation::Simulation;
 use crate::time::Awake;
 use diagnoses::Diagnoses;
@@ -39,6 +40,8 @@ pub(super) struct Catchup {
     revisit: bool,
     /// The next snapshot that comes serves as a keyframe.
     owes_keyframe: bool,
+    /// The host wants a saved game, of this tick or a later one.
+    owed_save: Option<Tick>,
     snapshots_taken: u64,
     snapshot_resyncs: u64,
     frame_resyncs: u64,
@@ -53,13 +56,20 @@ impl Catchup {
             dropped_at: alloc::vec![None; config.setup.seats.into()],
             revisit: false,
             owes_keyframe: false,
+            owed_save: None,
             snapshots_taken: 0,
             snapshot_resyncs: 0,
             frame_resyncs: 0,
         }
     }
 
-    pub(super) fn restore(config: &RoomConfig, saved: &[SavedSnapshot<'_>]) -> Self {
+    /// `seats` is what the newest frame has told the worlds. The frames after an older snapshot lead
+    /// to the same.
+    pub(super) fn restore(
+        config: &RoomConfig,
+        saved: &[SavedSnapshot<'_>],
+        seats: &[SeatState],
+    ) -> Self {
         let (mut catchup, now) = (Self::new(config), Awake::default());
         // A checkpoint holds a world of any size, but a client takes no snapshot over the limit.
         let limit = config.limits.snapshot_bytes as usize;
@@ -67,7 +77,9 @@ impl Catchup {
             saved.iter().filter(|it| it.state.len() <= limit)
         {
             let (id, state) = (catchup.snapshots.begin(now), Arc::new(state.to_vec()));
-            let snapshot = Snapshot { id, tick, checksum, state };
+            let is_foreign = config.is_foreign && tick == config.first_tick;
+            let snapshot =
+                Snapshot { id, tick, checksum, state, seats: seats.to_vec(), is_foreign };
             let trust = Trust::of(&snapshot, None);
             catchup.snapshots.keep(Arc::new(snapshot), trust, now);
         }
@@ -95,6 +107,37 @@ impl Catchup {
         self.owes_keyframe = true;
         cx.authority.donors_mut().map(Donors::start_afresh);
         cx.timers.fire(Timer::Catchup);
+    }
+
+    /// Starts the replay of a relay room that continues a saved game, which no frames lead to.
+    pub(super) fn record_saved_game<S: Simulation>(&mut self, cx: &mut Context<'_, S>) {
+        if cx.config.record && cx.rests_on_saved_game() {
+            let usable = self.snapshots().find(|it| !it.is_foreign);
+            match usable.map(|it| cx.sequencer.record_keyframe(it.tick, it.checksum, &it.state)) {
+                Some(()) => {}
+                None => self.owe_keyframe(cx),
+            }
+        }
+    }
+
+    /// Has the next snapshot given to the host as a saved game. The room's own world is saved at once.
+    pub(super) fn save_game<S: Simulation>(&mut self, cx: &mut Context<'_, S>) {
+        self.owed_save = Some(cx.sequencer.tick());
+        match cx.authority.donors_mut() {
+            Some(donors) => donors.start_afresh(),
+            None => self.save(cx),
+        }
+        cx.timers.fire(Timer::Catchup);
+    }
+
+    pub(super) fn owes_save(&self) -> bool {
+        self.owed_save.is_some()
+    }
+
+    pub(super) fn give_up_save(&mut self, outbox: &mut Outbox) {
+        if self.owed_save.take().is_some() {
+            outbox.event(Event::SaveFailed);
+        }
     }
 
     /// Whether no snapshot could be had for the seat's player, who is to come back by frames.
@@ -137,7 +180,8 @@ impl Catchup {
         fallback: Fallback,
         cx: &mut Context<'_, S>,
     ) {
-        let Some(role) = cx.peers[id].role().filter(|_| !cx.peers[id].is_parting()) else {
+        let peer = &cx.peers[id];
+        let Some(role) = peer.role().filter(|_| !peer.is_parting() && !peer.is_in_lobby()) else {
             return;
         };
         if self.close_diagnosis(id, cx) == Some(DesyncPolicy::Remove) {
@@ -270,9 +314,11 @@ impl Catchup {
         let may_begin = self.snapshots.may_begin(cx.now);
         match cx.authority.donors() {
             None if self.owes_keyframe || (needed && may_begin) => self.save(cx),
-            Some(donors) if (needed || self.owes_keyframe) && may_begin => {
-                if let Some(donor) = donors.next(cx.able_donors(), needed, cx.now) {
-                    self.fetch(donor, cx);
+            Some(donors) if (needed || self.owes_keyframe || self.owes_save()) && may_begin => {
+                match donors.next(cx.able_donors(), needed, cx.now) {
+                    Some(donor) => self.fetch(donor, cx),
+                    None if donors.fetch_tick().is_none() => self.give_up_save(cx.outbox),
+                    None => {}
                 }
             }
             _ => {}
@@ -311,7 +357,10 @@ impl Catchup {
             cx.sequencer.also_keep_frames_after(0);
         }
         let takes_keyframes = cx.authority.donors().is_some() && cx.config.relay_keyframes;
-        let keeps_base = takes_keyframes || lacks_donors || cx.config.spectator_delay > 0;
+        let keeps_base = takes_keyframes
+            || lacks_donors
+            || cx.rests_on_saved_game()
+            || cx.config.spectator_delay > 0;
         self.snapshots.prune(
             keeps_base.then(|| cx.sequencer.horizon(None)),
             cx.sequencer.history(),
@@ -324,11 +373,12 @@ impl Catchup {
         let Authority::World(world) = cx.authority else {
             return;
         };
-        match world.snapshot(id) {
+        match world.snapshot(id, cx.roster.sealed()) {
             Ok(snapshot) => _ = self.keep(snapshot, Trust::Proven, cx),
             Err(failure) => {
                 self.owes_keyframe = false;
                 cx.outbox.event(failure);
+                self.give_up_save(cx.outbox);
                 self.requests.give_up_all(&mut self.snapshots, cx);
             }
         }
@@ -349,7 +399,7 @@ impl Catchup {
         }
         let snapshot = self.begin(cx);
         if let (Some(donors), Some(id)) = (cx.authority.donors_mut(), cx.peers.in_seat(donor)) {
-            donors.begin(snapshot, donor, tick, agreed, cx.now);
+            donors.begin(snapshot, donor, (tick, cx.roster.sealed()), agreed, cx.now);
             cx.peers[id].request_upload(cx.outbox, Upload::new(snapshot, tick, cx.now, cx.config));
         }
         // A slower fetch may have been called off for this one.
@@ -375,6 +425,17 @@ impl Catchup {
         let is_keyframe = core::mem::take(&mut self.owes_keyframe);
         if is_keyframe {
             cx.sequencer.record_keyframe(snapshot.tick, snapshot.checksum, &snapshot.state);
+        }
+        if self.owed_save.take_if(|tick| *tick <= snapshot.tick).is_some() {
+            let (game, at) =
+                ((&*cx.config.build_id, &cx.config.setup), (snapshot.tick, snapshot.checksum));
+            cx.outbox.event(Event::GameSaved(SavedGame::new(
+                game,
+                at,
+                &snapshot.seats,
+                snapshot.state.clone(),
+            )));
+            cx.timers.fire(Timer::Phase);
         }
         let snapshot = Arc::new(snapshot);
         self.diagnoses.note_taken(&snapshot);

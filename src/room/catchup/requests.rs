@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 
 use super::backoff::Backoffs;
 use super::context::Context;
+use crate::format::extensions::Down;
 use crate::format::messages::ToClient;
 use crate::ids::{Seat, Tick};
 use crate::reason::Reason;
@@ -243,7 +244,9 @@ impl Requests {
             return false;
         }
         let goal = cx.sequencer.horizon(seat);
-        let any_age = lacks_donors || (seat.is_none() && cx.config.spectator_delay > 0);
+        let any_age = lacks_donors
+            || cx.rests_on_saved_game()
+            || (seat.is_none() && cx.config.spectator_delay > 0);
         let need = Need {
             ticks: oldest..=goal,
             rejected: &request.rejected,
@@ -273,7 +276,7 @@ impl Requests {
         let seat = request.role.seat();
         if let Fallback::PlayOn(stepped) = request.fallback {
             let ticks = cx.sequencer.horizon(seat).saturating_sub(stepped);
-            cx.peers[id].tell(cx.outbox, &ToClient::FellBehind { ticks });
+            cx.peers[id].tell(cx.outbox, &ToClient::Extension(Down::FellBehind { ticks }));
             seat.into_iter().for_each(|seat| cx.outbox.event(Event::FellBehind { seat, ticks }));
         }
         // A client of protocol 2 keeps its world until a donor's has proved good.

@@ -1,12 +1,15 @@
 //! Every setting, and what it means.
 
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::panic::RefUnwindSafe;
 use core::time::Duration;
 
-use super::{DesyncPolicy, LagPolicy};
-use crate::ids::Ticket;
+use super::{CommandFilter, DesyncPolicy, LagPolicy};
+use crate::ids::{Seat, Ticket};
 use crate::parts::DelayPolicy;
+use crate::saved::SavedGame;
 
 /// Declares the builder with one optional field, and one method that sets it, for each setting.
 macro_rules! settings {
@@ -22,6 +25,8 @@ macro_rules! settings {
             pub(super) setup_data: Vec<u8>,
             pub(super) tickets: Option<Vec<Ticket>>,
             pub(super) spectator_tickets: Option<Vec<Ticket>>,
+            pub(super) saved_game: Option<SavedGame>,
+            pub(super) command_filter: Option<CommandFilter>,
             $(pub(super) $name: Option<$type>,)+
         }
 
@@ -33,6 +38,8 @@ macro_rules! settings {
                     setup_data: Vec::new(),
                     tickets: None,
                     spectator_tickets: None,
+                    saved_game: None,
+                    command_filter: None,
                     $($name: None,)+
                 }
             }
@@ -74,6 +81,27 @@ impl RoomConfigBuilder {
         self.spectator_tickets = Some(tickets.into_iter().collect());
         self
     }
+
+    /// Continues a saved game, from its tick. It decides the seats, the tick rate, the seed and the setup
+    /// data, so leave those unset. Whoever takes a seat plays on with what that seat had.
+    ///
+    /// If another build of the game saved it, every world takes whatever its
+    /// [`load`](crate::Simulation::load) makes of the state, and their checksums are compared as usual.
+    pub fn saved_game(mut self, saved: SavedGame) -> Self {
+        self.saved_game = Some(saved);
+        self
+    }
+
+    /// Asks `filter` about the bytes of each player's command, just before it is sealed, as
+    /// [`Simulation::check_command`](crate::Simulation::check_command) asks the world. It works in a
+    /// relay room too. Default: none.
+    pub fn command_filter(
+        mut self,
+        filter: impl Fn(Seat, &[u8]) -> Result<(), u16> + Send + Sync + RefUnwindSafe + 'static,
+    ) -> Self {
+        self.command_filter = Some(CommandFilter(Arc::new(filter)));
+        self
+    }
 }
 
 settings! {
@@ -87,7 +115,8 @@ settings! {
     /// [`tickets`](Self::tickets) are given; for watching, no
     /// [`spectator_tickets`](Self::spectator_tickets) either.
     open: bool,
-    /// Whether the match starts by itself once every seat is filled. Default true.
+    /// Whether the match starts by itself once every seat is filled and, in a [`lobby`](Self::lobby),
+    /// every player is ready. Default true.
     auto_start: bool,
     /// Whether a newcomer may take a free seat after the start. Such a match also runs on when
     /// everyone has left. Default false.
@@ -100,10 +129,49 @@ settings! {
     /// default allows for them. Default zero.
     spectator_delay: Duration,
     /// The oldest protocol that a client may speak. With 2, clients of release 0.1 are refused, and
-    /// so every spectator's world is checked. Default 1.
+    /// so every spectator's world is checked. Default 1, or 2 where those could not play: with a
+    /// [`lobby`](Self::lobby), and with a saved game that has profiles or is from another build.
     min_protocol: u32,
     /// What happens when a player's machine can't keep up. Default [`LagPolicy::CatchUp`].
     lag_policy: LagPolicy,
+
+    /// Lets players choose profiles and get ready before the start. No world is built until then, so
+    /// the setup can still change. Default false.
+    lobby: bool,
+    /// Makes the first player to come the lobby's leader, who may change the setup and start the match
+    /// with seats empty. When that player is gone, another takes over. Default false.
+    lobby_leader: bool,
+    /// Holds the first tick until every player's world is built, and its checksum agrees. Default:
+    /// only with a [`lobby`](Self::lobby) or a [`saved_game`](Self::saved_game).
+    wait_for_worlds: bool,
+    /// How long the first tick waits for the worlds, before the match starts without those that are
+    /// missing. Default 90 s.
+    max_world_wait: Duration,
+    /// How many times each seat may pause the match. Default 0.
+    player_pauses: u32,
+    /// For how long only the player who paused can resume. Default 10 s.
+    min_pause: Duration,
+    /// When a player's pause ends by itself. Default 2 minutes.
+    max_pause: Duration,
+    /// Takes each player's result, for [`Event::Outcome`](crate::Event::Outcome). Default: only with
+    /// [`end_on_result`](Self::end_on_result).
+    results: bool,
+    /// Ends the match when the outcome is known. Default false.
+    end_on_result: bool,
+
+    /// Passes the game's own [messages](crate::GameMessage), such as chat. Default false.
+    messages: bool,
+    /// The largest message, up to 16 KiB. Default 1 KiB.
+    max_message_bytes: usize,
+    /// Each sender's budget, counting 64 more bytes for each message and 2 for each seat that it lists.
+    /// A sender may be two seconds ahead of it. All spectators together get four times as much.
+    /// Default 2 KiB/s.
+    message_bytes_per_second: usize,
+    /// Gives every message to the host, and lets none through until
+    /// [`Room::pass_message`](crate::Room::pass_message). Default false.
+    screen_messages: bool,
+    /// Whether a spectator may send messages to players. Default false.
+    spectators_reach_players: bool,
 
     /// How the input delay follows the round-trip time. Default [`DelayPolicy::Steady`].
     delay_policy: DelayPolicy,

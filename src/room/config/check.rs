@@ -1,14 +1,19 @@
 //! Fills in the defaults, and checks each setting against the others.
 
+use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::{LagPolicy, MAX_SPECTATORS, RoomConfig, RoomConfigBuilder, ticks};
+use super::{
+    LagPolicy, MAX_SETUP, MAX_SPECTATORS, MessageRules, PauseRules, RoomConfig, RoomConfigBuilder,
+    ticks,
+};
 use crate::config_error::{ConfigError, within};
 use crate::format::control::{
     COMMAND_OVERHEAD, Limits, MAX_BUILD_ID, MAX_COMMAND_DEPTH, MAX_SEATS, MAX_SNAPSHOT,
     MAX_TICK_RATE,
 };
-use crate::format::protocol::PROTOCOLS;
+use crate::format::protocol::NEWEST_PROTOCOL;
+use crate::format::requests::MAX_REQUEST;
 use crate::parts::{DelayPolicy, InputLimits};
 use crate::simulation::Setup;
 
@@ -28,12 +33,28 @@ macro_rules! checked {
     };
 }
 
+/// A switch that is off by default, and means nothing without `other`.
+fn needs(
+    field: &'static str,
+    switch: Option<bool>,
+    other: &str,
+    is_on: bool,
+) -> Result<bool, ConfigError> {
+    match switch {
+        Some(true) if !is_on => {
+            Err(ConfigError::new(field, alloc::format!("needs `{other}(true)`")))
+        }
+        _ => Ok(switch.unwrap_or(false)),
+    }
+}
+
 impl RoomConfigBuilder {
     /// Checks the settings.
     ///
     /// # Errors
     /// Names the first setting that is out of range, and the range.
-    pub fn build(self) -> Result<RoomConfig, ConfigError> {
+    pub fn build(mut self) -> Result<RoomConfig, ConfigError> {
+        let profiles = self.take_saved_setup()?;
         let rate = checked!(self.tick_rate or 30, 1..=MAX_TICK_RATE);
         let scaled = |ticks_at_30_hz: u32| (ticks_at_30_hz * rate).div_ceil(30);
         let (seats, spectators) = self.places()?;
@@ -71,10 +92,38 @@ impl RoomConfigBuilder {
         let window = busy((u64::from(rate) * 3).div_ceil(4)).max(256 << 10);
 
         within("build_id", self.build_id.len(), 0..=MAX_BUILD_ID, "bytes")?;
-        within("setup_data", self.setup_data.len(), 0..=1 << 20, "bytes")?;
+        within("setup_data", self.setup_data.len(), 0..=MAX_SETUP, "bytes")?;
+
+        let saved_game = self.saved_game.clone().filter(|saved| saved.tick() > 0);
+        let is_foreign = saved_game.as_ref().is_some_and(|saved| saved.build_id() != self.build_id);
+        let state_bytes = saved_game.as_ref().map_or(0, |saved| saved.state().len());
+        within(
+            "saved_game",
+            state_bytes,
+            0..=limits.snapshot_bytes as usize,
+            "bytes of state, up to `max_snapshot_bytes`",
+        )?;
+        let lobby = self.lobby.unwrap_or(false);
+        let oldest_protocol = if lobby || is_foreign || !profiles.is_empty() { 2 } else { 1 };
+        let world_wait = checked!(self.max_world_wait or secs(90), INSTANT..=DAY);
+        let end_on_result = self.end_on_result.unwrap_or(false);
+        let results = self.results.unwrap_or(end_on_result);
         Ok(RoomConfig {
             match_id: self.match_id,
             limits,
+            first_tick: saved_game.as_ref().map_or(0, |saved| saved.tick()),
+            is_foreign,
+            messages: self.message_rules()?,
+            lobby,
+            lobby_leader: needs("lobby_leader", self.lobby_leader, "lobby", lobby)?,
+            world_wait: self
+                .wait_for_worlds
+                .unwrap_or(lobby || saved_game.is_some())
+                .then_some(world_wait),
+            pauses: self.pause_rules()?,
+            results,
+            end_on_result: needs("end_on_result", self.end_on_result, "results", results)?,
+            saved_game,
             inputs: InputLimits {
                 command_bytes: limits.command_bytes as usize,
                 bytes_per_tick: budget / rate as usize,
@@ -87,12 +136,13 @@ impl RoomConfigBuilder {
                 .unwrap_or(self.tickets.is_none() && self.spectator_tickets.is_none()),
             auto_start: self.auto_start.unwrap_or(true),
             late_join: self.late_join.unwrap_or(false),
+            late_join_now: None,
             spectators,
             spectator_delay: ticks(spectator_delay, rate),
             strangers: usize::from(seats)
                 + spectators
                 + checked!(self.spare_connections or 64, 0..=100_000),
-            min_protocol: checked!(self.min_protocol or 1, PROTOCOLS),
+            min_protocol: checked!(self.min_protocol or oldest_protocol, oldest_protocol..=NEWEST_PROTOCOL),
             lag_policy: self.checked_lag_policy()?,
             delay_policy,
             per_player_delay: self.per_player_delay.unwrap_or(false),
@@ -131,10 +181,58 @@ impl RoomConfigBuilder {
                 seats,
                 tick_rate: rate,
                 data: self.setup_data,
+                profiles,
             },
+            command_filter: self.command_filter,
             build_id: self.build_id,
             tickets: self.tickets.unwrap_or_default(),
             spectator_tickets: self.spectator_tickets.unwrap_or_default(),
+        })
+    }
+
+    /// Takes the setup from the saved game, if there is one, and returns its profiles.
+    fn take_saved_setup(&mut self) -> Result<Vec<Vec<u8>>, ConfigError> {
+        let Some(setup) = self.saved_game.as_ref().map(|saved| saved.setup().clone()) else {
+            return Ok(Vec::new());
+        };
+        let conflicts = [
+            ("seats", self.seats.replace(setup.seats).is_some_and(|it| it != setup.seats)),
+            (
+                "tick_rate",
+                self.tick_rate.replace(setup.tick_rate).is_some_and(|it| it != setup.tick_rate),
+            ),
+            ("seed", self.seed.replace(setup.seed).is_some_and(|it| it != setup.seed)),
+            ("setup_data", !self.setup_data.is_empty() && self.setup_data != setup.data),
+        ];
+        self.setup_data = setup.data;
+        match conflicts.into_iter().find(|conflict| conflict.1) {
+            Some((field, _)) => Err(ConfigError::new(field, "is not that of the saved game")),
+            None => Ok(setup.profiles),
+        }
+    }
+
+    fn message_rules(&self) -> Result<Option<MessageRules>, ConfigError> {
+        let (default, on) = (MessageRules::default(), self.messages.unwrap_or(false));
+        let rules = MessageRules {
+            bytes: checked!(self.max_message_bytes or default.bytes, 1..=MAX_REQUEST),
+            bytes_per_second: checked!(self.message_bytes_per_second or default.bytes_per_second, 1..=1 << 20),
+            screened: needs("screen_messages", self.screen_messages, "messages", on)?,
+            spectators_reach_players: needs(
+                "spectators_reach_players",
+                self.spectators_reach_players,
+                "messages",
+                on,
+            )?,
+        };
+        Ok(on.then_some(rules))
+    }
+
+    fn pause_rules(&self) -> Result<PauseRules, ConfigError> {
+        let longest = checked!(self.max_pause or secs(120), INSTANT..=365 * DAY);
+        Ok(PauseRules {
+            count: self.player_pauses.unwrap_or(0),
+            shortest: checked!(self.min_pause or secs(10).min(longest), Duration::ZERO..=longest, "up to `max_pause`"),
+            longest,
         })
     }
 
@@ -142,7 +240,7 @@ impl RoomConfigBuilder {
     fn places(&self) -> Result<(u16, usize), ConfigError> {
         let tickets = self.tickets.as_deref().unwrap_or_default();
         let reserved = within("tickets", tickets.len(), 0..=MAX_SEATS.into(), "tickets")? as u16;
-        let watching = self.spectator_tickets.as_ref().map_or(0, alloc::vec::Vec::len);
+        let watching = self.spectator_tickets.as_ref().map_or(0, Vec::len);
         within("spectator_tickets", watching, 0..=MAX_SPECTATORS, "tickets")?;
         if (1..tickets.len()).any(|at| tickets[..at].contains(&tickets[at])) {
             return Err(ConfigError::new("tickets", "has the same ticket twice"));

@@ -2,20 +2,26 @@
 
 mod builder;
 mod check;
+mod rules;
 
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
 pub use builder::RoomConfigBuilder;
+pub(crate) use rules::{CommandFilter, MessageRules, PauseRules};
 
 use crate::format::control::Limits;
+use crate::format::requests::MAX_REQUEST;
+use crate::format::v1::MAX_PROFILE;
 use crate::ids::{Tick, Ticket};
 use crate::parts::{DelayPolicy, FrameHistory, InputLimits};
+use crate::saved::SavedGame;
 use crate::simulation::Setup;
 
 /// Of places, and of tickets for them.
 pub(super) const MAX_SPECTATORS: usize = 100_000;
+pub(super) const MAX_SETUP: usize = 1 << 20;
 
 /// What a room does with a player whose world has diverged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -74,6 +80,23 @@ pub struct RoomConfig {
     pub(crate) setup: Setup,
     pub(crate) limits: Limits,
     pub(crate) inputs: InputLimits,
+    pub(crate) command_filter: Option<CommandFilter>,
+
+    /// Only until a room has been made from it.
+    pub(crate) saved_game: Option<SavedGame>,
+    /// That of the saved game, or 0. A game that was saved at tick 0 simply starts again.
+    pub(crate) first_tick: Tick,
+    /// Another build of the game saved it, and no world of the room's has loaded it.
+    pub(crate) is_foreign: bool,
+
+    pub(crate) messages: Option<MessageRules>,
+    pub(crate) lobby: bool,
+    pub(crate) lobby_leader: bool,
+    /// For how long the first tick waits for the worlds, if it does.
+    pub(crate) world_wait: Option<Duration>,
+    pub(crate) pauses: PauseRules,
+    pub(crate) results: bool,
+    pub(crate) end_on_result: bool,
 
     pub(crate) tickets: Vec<Ticket>,
     pub(crate) spectator_tickets: Vec<Ticket>,
@@ -81,6 +104,8 @@ pub struct RoomConfig {
     pub(crate) open_to_watch: bool,
     pub(crate) auto_start: bool,
     pub(crate) late_join: bool,
+    /// What the host has since made of that.
+    pub(crate) late_join_now: Option<bool>,
     pub(crate) spectators: usize,
     /// In ticks.
     pub(crate) spectator_delay: u64,
@@ -142,7 +167,7 @@ impl RoomConfig {
         &self.build_id
     }
 
-    /// What every world starts from.
+    /// What every world starts from. In a lobby it is not final, and has no profiles yet.
     #[must_use]
     pub fn setup(&self) -> &Setup {
         &self.setup
@@ -167,7 +192,28 @@ impl RoomConfig {
             .saturating_mul(2)
             .saturating_add(self.inputs.command_bytes + 64);
         let frame = issuer.saturating_mul(usize::from(self.setup.seats) + 1);
-        frame.max(self.setup.data.len()).saturating_add(crate::format::BATCH)
+        let seats = usize::from(self.setup.seats);
+        let data = if self.lobby { MAX_SETUP } else { self.setup.data.len() };
+        let profiles = match self.shows_lobby() || !self.setup.profiles.is_empty() {
+            true => seats * (MAX_PROFILE + 32),
+            false => 0,
+        };
+        let message = self.messages.map_or(0, |_| MAX_REQUEST);
+        frame.max(data + profiles).max(message).saturating_add(crate::format::BATCH)
+    }
+
+    pub(crate) fn allows_late_join(&self) -> bool {
+        self.late_join_now.unwrap_or(self.late_join)
+    }
+
+    /// Whether clients are told who is there.
+    pub(crate) fn shows_lobby(&self) -> bool {
+        self.lobby || self.world_wait.is_some() || self.pauses.count > 0
+    }
+
+    /// Whether no world is built until the lobby is over. A saved game's setup is final from the start.
+    pub(crate) fn defers_worlds(&self) -> bool {
+        self.lobby && self.first_tick == 0
     }
 
     /// A history that is long enough for the spectators too.

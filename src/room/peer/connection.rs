@@ -131,7 +131,15 @@ impl Connection {
         self.tell(outbox, message);
     }
 
-    /// The setup's data is large, and is put in only when the message is given out.
+    /// Makes it a recipient of the next message, an extension of `len` bytes, if it can read those.
+    pub(in crate::room) fn share_extension(&mut self, outbox: &mut Outbox, len: usize) {
+        if self.dialect.has_fields() {
+            outbox.address(self.id);
+            self.note_sent(len);
+        }
+    }
+
+    /// The setup's data and profiles are large, and are put in only when the message is given out.
     pub(super) fn welcome(
         &mut self,
         outbox: &mut Outbox,
@@ -140,19 +148,20 @@ impl Connection {
     ) {
         self.frames.fence_after(welcome.standing.tick);
         let (dialect, len, mut bare) = (self.dialect, config.setup.data.len(), Vec::new());
-        ToClient::Welcome(welcome.clone()).write(dialect, &mut bare);
+        let profiles = config.setup.profiles.clone();
+        ToClient::Welcome(Welcome { profiles, ..welcome.clone() }).write(dialect, &mut bare);
         // An empty list's length takes one byte, and a longer one's one more for each seven bits.
         self.note_sent(bare.len() + len + len.max(1).ilog2() as usize / 7);
         let compose = move |out: &mut Vec<u8>| {
             welcome.setup.data.clone_from(&config.setup.data);
+            welcome.profiles.clone_from(&config.setup.profiles);
             ToClient::Welcome(welcome).write(dialect, out);
         };
         outbox.deferred(self.id, Box::new(compose));
     }
 
     pub(in crate::room) fn send_heartbeat(&mut self, outbox: &mut Outbox) {
-        let rtt_ms = self.traffic.rtt_micros.map(|micros| micros.saturating_add(500) / 1000);
-        self.tell(outbox, &ToClient::Heartbeat { rtt_ms });
+        self.tell(outbox, &ToClient::Heartbeat { rtt_ms: self.rtt_ms() });
     }
 
     /// `tick` is the last whose frame the client may step before it hears of the refusal.
@@ -165,10 +174,7 @@ impl Connection {
         if self.dialect.has(Feature::NumberedRefusals) {
             self.frames.fence_after(tick);
         }
-        self.tell(
-            outbox,
-            &ToClient::CommandRefused { error: refusal.error.into(), number: Some(refusal.number) },
-        );
+        self.tell(outbox, &ToClient::refusal(refusal.number, refusal.error));
     }
 
     pub(in crate::room) fn count_refusal(&mut self) -> Result<(), Fault> {
@@ -219,6 +225,10 @@ impl Connection {
     /// Smoothed, in microseconds.
     pub(in crate::room) fn rtt(&self) -> Option<u64> {
         self.traffic.rtt_micros.map(u64::from)
+    }
+
+    pub(in crate::room) fn rtt_ms(&self) -> Option<u32> {
+        self.traffic.rtt_micros.map(|micros| micros.saturating_add(500) / 1000)
     }
 
     /// Takes one round trip, in microseconds: the transport's, or else `measure`'s, and returns it.

@@ -21,6 +21,7 @@ use super::event::Outbox;
 use super::sequencer::Sequencer;
 use super::snapshots::Snapshot;
 use crate::format::control::Limits;
+use crate::format::extensions::Down;
 use crate::format::frames::Receipt;
 use crate::format::input::Input;
 use crate::format::messages::{ToClient, Welcome};
@@ -48,6 +49,13 @@ impl Role {
             Self::Spectator(_) => None,
         }
     }
+
+    pub(super) fn spectator_ticket(self) -> Option<Ticket> {
+        match self {
+            Self::Player(_) => None,
+            Self::Spectator(ticket) => Some(ticket),
+        }
+    }
 }
 
 /// Only a peer's own `become_*` methods change its state.
@@ -55,6 +63,8 @@ impl Role {
 enum State {
     /// It has not said hello.
     Greeting,
+    /// It waits for the final setup, with a world that has never been used if `is_fresh`.
+    InLobby { is_fresh: bool },
     /// Its world is to be replaced, and no snapshot is on its way yet.
     AwaitingSnapshot,
     /// It is receiving a snapshot, or loading it.
@@ -72,7 +82,10 @@ enum State {
 /// A call into its world that may keep a client from answering for long.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Chore {
+    /// On its welcome, so any input shows that it is done.
     Starting,
+    /// At the end of a lobby. Inputs from before that may be on their way, so it says when it is done.
+    Building,
     /// Saving the world of this tick.
     Saving(Tick),
 }
@@ -109,19 +122,31 @@ impl Peer {
         }
     }
 
-    /// Lets the peer in, to wait for a snapshot unless it [resumes](Self::become_resuming).
+    /// Lets the peer in: to a lobby, or to wait for a snapshot unless it [resumes](Self::become_resuming).
     pub(super) fn become_welcomed(
         &mut self,
         role: Role,
         welcome: Welcome,
-        must_start: bool,
+        is_fresh: bool,
         config: Arc<RoomConfig>,
         outbox: &mut Outbox,
     ) {
         self.role = Some(role);
         self.set_goal(welcome.standing.tick);
-        (self.state, self.chore) = (State::AwaitingSnapshot, must_start.then_some(Chore::Starting));
+        (self.state, self.chore) = match welcome.revision {
+            Some(_) => (State::InLobby { is_fresh }, None),
+            None => (State::AwaitingSnapshot, is_fresh.then_some(Chore::Starting)),
+        };
         self.connection.welcome(outbox, welcome, config);
+    }
+
+    /// It has been told that the lobby is over, and goes on as if just welcomed at `tick`. Returns
+    /// whether its world is fresh.
+    pub(super) fn become_building(&mut self, tick: Tick) -> bool {
+        let is_fresh = matches!(self.state, State::InLobby { is_fresh: true });
+        self.connection.frames_mut().fence_after(tick);
+        (self.state, self.chore) = (State::AwaitingSnapshot, Some(Chore::Building));
+        is_fresh
     }
 
     /// It catches up by the frames after `tick`.
@@ -147,7 +172,7 @@ impl Peer {
         outbox: &mut Outbox,
     ) {
         let standing = sequencer.standing(self.seat(), self.connection.dialect());
-        let Snapshot { id, tick, checksum, .. } = *snapshot;
+        let Snapshot { id, tick, checksum, is_foreign, .. } = *snapshot;
         let offer = ToClient::Snapshot {
             id,
             tick,
@@ -155,6 +180,8 @@ impl Peer {
             checksum,
             standing,
             is_donated,
+            seats: snapshot.seats.clone(),
+            is_foreign,
         };
         self.connection.tell_at(outbox, standing.tick, &offer);
         self.connection.frames_mut().start_after(tick, sequencer.history());
@@ -218,7 +245,7 @@ impl Peer {
         if let Some((_, checksum)) =
             last.filter(|last| self.role.is_some() && !self.has_finished(last.0))
         {
-            self.tell(outbox, &ToClient::FinalChecksum(checksum));
+            self.tell(outbox, &ToClient::Extension(Down::FinalChecksum(checksum)));
         }
         (self.state, self.upload) = (State::Parting, None);
     }
@@ -232,11 +259,21 @@ impl Peer {
         match self.state {
             State::CatchingUp | State::Live => true,
             State::Greeting
+            | State::InLobby { .. }
             | State::AwaitingSnapshot
             | State::Downloading(_)
             | State::Diagnosing
             | State::Parting => false,
         }
+    }
+
+    pub(super) fn is_in_lobby(&self) -> bool {
+        matches!(self.state, State::InLobby { .. })
+    }
+
+    /// Whether it is playing, and has shown that its world has started.
+    pub(super) fn has_world(&self) -> bool {
+        self.is_playing() && !matches!(self.chore, Some(Chore::Starting | Chore::Building))
     }
 
     pub(super) fn is_live(&self) -> bool {
@@ -372,7 +409,11 @@ impl Peer {
         frames.note_input(lane, input.hears_datagrams);
         if self.chore.is_some() {
             let stepped = self.lag().stepped();
-            self.chore.take_if(|chore| !matches!(*chore, Chore::Saving(tick) if tick >= stepped));
+            self.chore.take_if(|chore| match *chore {
+                Chore::Starting => true,
+                Chore::Building => false,
+                Chore::Saving(tick) => tick < stepped,
+            });
         }
         match self.is_playing() {
             true => self.reports.take(lane, input, new_frames, limits, report),
@@ -470,6 +511,10 @@ impl Peer {
                 self.connection.tell(outbox, &ToClient::Chunk { id, bytes });
             }
         }
+    }
+
+    pub(super) fn on_built(&mut self) {
+        self.chore.take_if(|chore| *chore == Chore::Building);
     }
 
     /// It may name a download that has been replaced.

@@ -142,6 +142,11 @@ impl Referee {
         self.records[seat.index()].diverged
     }
 
+    /// Whether the seat's latest report is the true checksum of `tick`.
+    pub(super) fn confirms(&self, seat: Seat, tick: Tick) -> bool {
+        self.truth(tick).is_some_and(|truth| self.latest[seat.index()] == Some((tick, truth)))
+    }
+
     /// While the players are tied no world is trusted, so nobody gives snapshots.
     pub(super) fn is_tied(&self) -> bool {
         self.tie.is_some()

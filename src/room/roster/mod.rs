@@ -51,6 +51,13 @@ impl Roster {
             barred: VecDeque::new(),
             invited_spectators: BTreeMap::new(),
         };
+        let saved = config.saved_game.iter().flat_map(|saved| saved.seats());
+        for (place, &sealed) in
+            roster.places.iter_mut().zip(saved.filter(|_| config.first_tick > 0))
+        {
+            let state = if sealed == SeatState::Left { sealed } else { SeatState::Vacant };
+            (place.state, place.sealed, roster.unsealed) = (state, sealed, true);
+        }
         for (seat, &ticket) in roster.seats().zip(&config.tickets) {
             roster.reserve(seat, ticket, true, false);
         }
@@ -113,6 +120,15 @@ impl Roster {
         self.places[seat.index()].state
     }
 
+    pub(super) fn ticket(&self, seat: Seat) -> Option<Ticket> {
+        self.places.get(seat.index())?.ticket
+    }
+
+    /// What frames have told the worlds of each seat.
+    pub(super) fn sealed(&self) -> Vec<SeatState> {
+        self.places.iter().map(|place| place.sealed).collect()
+    }
+
     pub(super) fn any(&self, is: impl Fn(SeatState) -> bool) -> bool {
         self.places.iter().any(|place| is(place.state))
     }
@@ -125,12 +141,12 @@ impl Roster {
     }
 
     /// A seat that nobody has had, or else, if `reuse`, one whose player has left: best of all, one
-    /// whose player is out of the worlds too.
+    /// whose player is out of the worlds too. A saved game's seats that were in play come first.
     pub(super) fn free(&self, reuse: bool) -> Option<Seat> {
         let rank = |place: &Place| match (place.state, place.leaving, place.predecessor) {
-            (SeatState::Vacant, ..) => Some(0),
-            (SeatState::Left, false, None) if reuse => Some(1),
-            (SeatState::Left, true, None) | (SeatState::Left, false, Some(_)) if reuse => Some(2),
+            (SeatState::Vacant, ..) => Some(u8::from(!place.sealed.is_taken())),
+            (SeatState::Left, false, None) if reuse => Some(2),
+            (SeatState::Left, true, None) | (SeatState::Left, false, Some(_)) if reuse => Some(3),
             _ => None,
         };
         let ranked = self.places.iter().map(rank).zip(self.seats());
@@ -147,7 +163,9 @@ impl Roster {
     ) {
         let place = &mut self.places[seat.index()];
         let predecessor = place.predecessor.or(place.leaving.then_some(has_commands));
-        let sealed = if predecessor.is_some() { place.sealed } else { SeatState::Vacant };
+        // In a saved game, a seat that the world has in play goes on with whoever takes it.
+        let goes_on = predecessor.is_some() || place.sealed.is_taken();
+        let sealed = if goes_on { place.sealed } else { SeatState::Vacant };
         let (ticket, state) = (Some(ticket), SeatState::Reserved);
         *place = Place { ticket, invited, state, sealed, leaving: false, predecessor };
     }
@@ -201,6 +219,15 @@ impl Roster {
             self.bar(ticket, reason);
         }
         self.set_state(seat, if offer_again { SeatState::Vacant } else { SeatState::Left });
+    }
+
+    /// Frees a lobby's seat with no bar on its ticket. Returns the ticket if the host chose it, and the
+    /// seat is to be reserved for it again.
+    pub(super) fn step_out(&mut self, seat: Seat) -> Option<Ticket> {
+        self.holds.release(seat);
+        self.set_state(seat, SeatState::Vacant);
+        let place = &mut self.places[seat.index()];
+        place.ticket.take().filter(|_| place.invited)
     }
 
     fn set_state(&mut self, seat: Seat, state: SeatState) {
@@ -287,11 +314,17 @@ impl Roster {
                 place.sealed = SeatState::Connected;
                 emit(seat, SeatChange::Joined);
             }
+            // To the world of a saved game, a player who has yet to come has dropped.
+            let state = if place.state == SeatState::Reserved {
+                SeatState::Disconnected
+            } else {
+                place.state
+            };
             if place.leaving && has_commands(seat) {
                 self.unsealed = true;
-            } else if place.sealed.is_taken() && place.sealed != place.state {
-                (place.sealed, place.leaving) = (place.state, false);
-                let change = match place.state {
+            } else if place.sealed.is_taken() && place.sealed != state {
+                (place.sealed, place.leaving) = (state, false);
+                let change = match state {
                     SeatState::Connected => SeatChange::Reconnected,
                     SeatState::Disconnected => SeatChange::Disconnected,
                     SeatState::Reconnecting => SeatChange::Reconnecting,

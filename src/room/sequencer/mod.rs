@@ -53,6 +53,8 @@ pub(super) struct Sequencer {
     frame: Vec<u8>,
     /// How many of the newest frames spectators may not see yet.
     spectator_delay: u64,
+    /// Spectators may always see this one.
+    first_tick: Tick,
     /// How many of them have been shown to spectators since the last was sealed.
     revealed: u64,
     /// Commands stay in their queues, because no player can take more frames.
@@ -70,14 +72,15 @@ pub(super) struct Sequencer {
 impl Sequencer {
     pub(super) fn new(config: &RoomConfig) -> Self {
         Self {
-            inputs: InputBuf::new(config.setup.seats, config.inputs),
+            inputs: InputBuf::starting_after(config.first_tick, config.setup.seats, config.inputs),
             numbers: Numbers::new((0..config.setup.seats).map(|_| (0, 0))),
             delays: Delays::new(config, &[]),
             schedule: Schedule::new(config),
-            history: config.history_after(0),
+            history: config.history_after(config.first_tick),
             recorder: None,
             frame: Vec::new(),
             spectator_delay: config.spectator_delay,
+            first_tick: config.first_tick,
             revealed: 0,
             holds_commands: false,
             hasten_until: 0,
@@ -101,7 +104,9 @@ impl Sequencer {
         history.pin_after(Some(0));
         saved.frames.iter().for_each(|frame| history.push(frame));
         let waiting = (0..).map(|seat| inputs.waiting_count(Seat(seat).into()));
-        let numbers = Numbers::new(saved.seats.iter().map(|seat| seat.next_command).zip(waiting));
+        let mut numbers =
+            Numbers::new(saved.seats.iter().map(|seat| seat.next_command).zip(waiting));
+        saved.extras.rejections.iter().for_each(|it| numbers.note_rejection(it.0, it.1, it.2));
         let delays = Delays::new(config, &saved.delays);
         let mut sequencer = Self { inputs, numbers, delays, history, ..Self::new(config) };
         sequencer.set_pace(saved.pace, core::iter::empty());
@@ -119,7 +124,7 @@ impl Sequencer {
     pub(super) fn horizon(&self, seat: Option<Seat>) -> Tick {
         match seat {
             Some(_) => self.tick(),
-            None => self.tick().saturating_sub(self.spectator_delay),
+            None => self.tick().saturating_sub(self.spectator_delay).max(self.first_tick),
         }
     }
 
@@ -135,7 +140,8 @@ impl Sequencer {
 
     /// In place of sealing a tick, once the last is sealed: lets spectators see one more frame.
     pub(super) fn reveal(&mut self, clock: &Clock) {
-        self.spectator_delay = self.spectator_delay.min(self.tick()).saturating_sub(1);
+        self.spectator_delay =
+            self.spectator_delay.min(self.tick() - self.first_tick).saturating_sub(1);
         self.revealed += 1;
         self.schedule.advance(self.tick() + self.revealed, clock);
     }
@@ -192,6 +198,11 @@ impl Sequencer {
     /// The refusals that lie between a seat's waiting commands.
     pub(super) fn gaps(&self, seat: Seat) -> impl Iterator<Item = Refusal> {
         self.numbers.gaps(seat).map(move |(number, error)| Refusal { seat, number, error })
+    }
+
+    /// The numbers and codes of the seat's latest commands that the game rejected.
+    pub(super) fn rejections(&self, seat: Seat) -> impl Iterator<Item = (u64, u16)> {
+        self.numbers.rejections(seat)
     }
 
     /// Takes a seat's next command, which its client aimed from the frame `ack`.
@@ -313,14 +324,15 @@ impl Sequencer {
         self.schedule.next_due(self.tick() + self.revealed, now)
     }
 
-    /// Seals the next frame, and stages it in `world`. A command that the world can't decode is left
-    /// out, and returned.
+    /// Seals the next frame, and stages it in `world`. A player's command that `check` or the world
+    /// won't have is left out, and returned.
     #[inline]
     pub(super) fn seal<S: Simulation>(
         &mut self,
         clock: &Clock,
         roster: &mut Roster,
         mut world: Option<&mut Runner<S>>,
+        check: impl Fn(Seat, &[u8]) -> Result<(), CommandError>,
         outbox: &mut Outbox,
     ) -> Vec<Refusal> {
         let tick = self.tick() + 1;
@@ -351,7 +363,9 @@ impl Sequencer {
 
         let mut refused = Vec::new();
         let take = |issuer: Issuer, bytes: &[u8]| {
-            let staged = world.as_mut().map_or(Ok(()), |world| world.stage_command(issuer, bytes));
+            let checked = issuer.seat().map_or(Ok(()), |seat| check(seat, bytes));
+            let staged = checked
+                .and_then(|()| world.as_mut().map_or(Ok(()), |it| it.stage_command(issuer, bytes)));
             if staged.is_ok() {
                 Entry::Command(issuer, bytes).write(&mut self.frame);
                 self.commands += 1;
@@ -366,6 +380,12 @@ impl Sequencer {
         match self.holds_commands {
             true => self.inputs.skip(),
             false => _ = self.inputs.seal(take),
+        }
+
+        for &Refusal { seat, number, error } in &refused {
+            if let CommandError::Rejected { code } = error {
+                self.numbers.note_rejection(seat, number, code);
+            }
         }
 
         self.history.push(&self.frame);
@@ -393,7 +413,8 @@ impl Sequencer {
             true => config.relay_keyframes,
             false => config.record || config.spectator_delay > 0,
         };
-        let recorder = || Recorder::new(config, self.tick(), is_relay && takes_keyframes);
+        let late_keyframes = is_relay && (takes_keyframes || config.is_foreign);
+        let recorder = || Recorder::new(config, self.tick(), late_keyframes);
         self.recorder = config.record.then(recorder).map(Box::new);
         self.next_keyframe = if takes_keyframes { self.tick() } else { Tick::MAX };
     }
@@ -460,7 +481,13 @@ mod tests {
         sequencer.push(SEAT, 0, 1, &[1, 1]).unwrap();
         sequencer.push(SEAT, 0, 1, &[7]).unwrap();
         let (mut roster, mut outbox) = (Roster::new(&config), Outbox::default());
-        let refused = sequencer.seal(&Clock::default(), &mut roster, Some(&mut world), &mut outbox);
+        let refused = sequencer.seal(
+            &Clock::default(),
+            &mut roster,
+            Some(&mut world),
+            |_, _| Ok(()),
+            &mut outbox,
+        );
         assert_eq!(refused.len(), 1);
         assert_eq!(sequencer.history().get(1), Some(&[4, 1, 7][..]));
     }

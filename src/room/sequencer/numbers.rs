@@ -1,8 +1,9 @@
 //! The numbers of each seat's commands, and what is counted of them.
 
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, VecDeque};
 use alloc::vec::Vec;
 
+use crate::format::messages::MAX_REJECTIONS;
 use crate::ids::Seat;
 use crate::reason::CommandError;
 use crate::room::stats::PlayerStats;
@@ -25,6 +26,8 @@ pub(super) struct Numbers {
     seats: Vec<Counts>,
     /// Commands that were refused while earlier ones wait.
     gaps: BTreeMap<(Seat, u64), CommandError>,
+    /// The numbers and codes of the latest that the game rejected, for a client that was away.
+    rejections: BTreeMap<Seat, VecDeque<(u64, u16)>>,
 }
 
 impl Numbers {
@@ -36,7 +39,11 @@ impl Numbers {
             sealed: 0,
             late: 0,
         };
-        Self { seats: seats.map(counts).collect(), gaps: BTreeMap::new() }
+        Self {
+            seats: seats.map(counts).collect(),
+            gaps: BTreeMap::new(),
+            rejections: BTreeMap::new(),
+        }
     }
 
     pub(super) fn seats(&self) -> impl Iterator<Item = Seat> + use<> {
@@ -95,6 +102,18 @@ impl Numbers {
         number
     }
 
+    pub(super) fn note_rejection(&mut self, seat: Seat, number: u64, code: u16) {
+        let latest = self.rejections.entry(seat).or_default();
+        if latest.len() == MAX_REJECTIONS {
+            latest.pop_front();
+        }
+        latest.push_back((number, code));
+    }
+
+    pub(super) fn rejections(&self, seat: Seat) -> impl Iterator<Item = (u64, u16)> {
+        self.rejections.get(&seat).into_iter().flatten().copied()
+    }
+
     /// None of the seat's commands wait any more.
     pub(super) fn discard(&mut self, seat: Seat) {
         self.gaps.retain(|key, _| key.0 != seat);
@@ -103,6 +122,7 @@ impl Numbers {
 
     /// Starts a new player's counts. Its numbers follow on from any commands that still wait.
     pub(super) fn reset(&mut self, seat: Seat) {
+        self.rejections.remove(&seat);
         let Counts { next, oldest, .. } = self.seats[seat.index()];
         let (next, oldest) = if oldest < next { (next, oldest) } else { (0, 0) };
         self.seats[seat.index()] = Counts { next, oldest, sealed: 0, late: 0 };

@@ -32,6 +32,7 @@ impl Recorder {
                 setup: config.setup.clone().into(),
                 command_depth: config.limits.command_depth,
                 checksum_interval: config.limits.checksum_interval,
+                profiles: config.setup.profiles.clone(),
                 tick,
             }),
             handed_out: false,
