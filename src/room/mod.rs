@@ -790,11 +790,8 @@ impl<S: Simulation> Room<S> {
     /// way stays, since it has no other way to the last tick.
     fn release_players(&mut self) {
         if self.lifecycle.release_players() {
-            self.with_services(Services::flush);
+            self.with_services(Services::conclude);
             self.catchup.give_up_save(&mut self.outbox);
-            if self.lifecycle.farewell() == Reason::Ended {
-                self.with_services(Services::settle_results);
-            }
             self.for_each_peer(|room, id| {
                 if room.peers[id].seat().is_some() && !room.peers[id].has_download() {
                     room.part_with(id);
@@ -817,7 +814,7 @@ impl<S: Simulation> Room<S> {
     fn finish(&mut self, reason: Reason) {
         self.lifecycle.become_finished(reason);
         self.release_players();
-        self.with_services(Services::flush);
+        self.with_services(Services::conclude);
         self.for_each_peer(Self::part_with);
     }
 }

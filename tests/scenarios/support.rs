@@ -113,6 +113,50 @@ pub fn assert_closed<S: Simulation>(game: &Match<S>, client: usize, reason: Reas
     assert_eq!(game.client(client).status(), ClientStatus::Closed(reason), "{:?}", game.events());
 }
 
+/// The room's answer to a request, once it has come.
+pub fn answer<S: Simulation>(
+    game: &Match<S>,
+    client: usize,
+    request: RequestId,
+) -> Option<Result<(), RequestError>> {
+    game.client_events(client).iter().find_map(|event| match *event {
+        ClientEvent::RequestDone { id } if id == request => Some(Ok(())),
+        ClientEvent::RequestRefused { id, error } if id == request => Some(Err(error)),
+        _ => None,
+    })
+}
+
+/// Makes a request, and runs until all have heard what came of it.
+#[track_caller]
+pub fn ask<S: Simulation>(
+    game: &mut Match<S>,
+    client: usize,
+    request: impl FnOnce(&mut Client<S>) -> Result<RequestId, RequestError>,
+) -> Result<(), RequestError> {
+    let id = request(game.client_mut(client))?;
+    game.run_until(secs(10), |game| answer(game, client, id).is_some());
+    game.run(ms(200));
+    answer(game, client, id).expect("no answer came")
+}
+
+/// The messages that a client has had, as text.
+pub fn heard<S: Simulation>(game: &Match<S>, client: usize) -> Vec<String> {
+    let text = |event: &ClientEvent| match event {
+        ClientEvent::Message(message) => Some(String::from_utf8_lossy(&message.bytes).into_owned()),
+        _ => None,
+    };
+    game.client_events(client).iter().filter_map(text).collect()
+}
+
+/// One thing of each seat, as a client's lobby shows it.
+pub fn shown<S: Simulation, T>(
+    game: &Match<S>,
+    client: usize,
+    of: impl Fn(&Member) -> T,
+) -> Vec<T> {
+    game.client(client).lobby().unwrap().members.iter().map(of).collect()
+}
+
 /// Every seat's player submits each of these numbers, 50 ms apart.
 pub fn play(game: &mut Game, numbers: Range<u32>) {
     for number in numbers {

@@ -31,7 +31,7 @@ use crate::format::services::SavedServices;
 use crate::ids::{Seat, SeatState, Ticket};
 use crate::lobby::{Lobby, Stage};
 use crate::message::{GameMessage, Recipients, Sender};
-use crate::reason::Fault;
+use crate::reason::{Fault, Reason};
 use crate::request::RequestError;
 use crate::time::Awake;
 use accounts::Accounts;
@@ -479,10 +479,22 @@ impl Services {
         self.courier.send_answers(cx);
     }
 
-    /// Sends all that is owed, before peers are let go.
-    pub(super) fn flush(&mut self, cx: &mut Context<'_>) {
-        self.mail.release(cx.facts.sequencer.horizon(None));
+    /// Gives the outcome and sends all that is owed, before peers are let go. After a handover that is
+    /// for the next room, whose checkpoint has been written.
+    pub(super) fn conclude(&mut self, cx: &mut Context<'_>) {
+        let Facts { config, lifecycle, sequencer, .. } = cx.facts;
+        if lifecycle.farewell() == Reason::HandedOver {
+            return;
+        }
+        self.mail.release(sequencer.horizon(None));
         self.send(usize::MAX, cx);
+        // Whoever is away now will say nothing.
+        if config.results
+            && lifecycle.stage() == Stage::Playing
+            && let Some(outcome) = self.results.settle(|seat| cx.peers.in_seat(seat).is_some())
+        {
+            cx.outbox.event(Event::Outcome(Box::new(outcome)));
+        }
     }
 
     /// Whether a player who could report a result has yet to.
@@ -491,16 +503,6 @@ impl Services {
             && peers.players().any(|(seat, peer)| {
                 peer.connection().dialect().has_fields() && self.results.awaits(seat)
             })
-    }
-
-    /// The match is over, so whoever is away now will say nothing.
-    pub(super) fn settle_results(&mut self, cx: &mut Context<'_>) {
-        let has_played = cx.facts.config.results && cx.facts.lifecycle.stage() == Stage::Playing;
-        if has_played
-            && let Some(outcome) = self.results.settle(|seat| cx.peers.in_seat(seat).is_some())
-        {
-            cx.outbox.event(Event::Outcome(Box::new(outcome)));
-        }
     }
 }
 

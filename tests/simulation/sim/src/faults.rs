@@ -101,8 +101,11 @@ impl Sim {
             55..58 => act("clock drifts", &mut |game| game.set_clock_drift(client, 5000)),
             58..68 => act("new link", &mut |game| game.set_link(client, plan::link(&mut self.rng))),
             68..76 => {
-                (actor.life, actor.submitted, actor.shaken) = (actor.life + 1, 0, true);
-                act("restarted", &mut |game| game.restart(client))
+                (actor.life, actor.shaken) = (actor.life + 1, true);
+                (actor.submitted, actor.asked) = Default::default();
+                game.restart(client);
+                actor.events_before = game.client_events(client).len();
+                "restarted"
             }
             76..80 => {
                 actor.shaken = true;

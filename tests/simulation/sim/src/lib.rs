@@ -11,6 +11,8 @@ mod heap;
 mod majority;
 mod oracle;
 mod plan;
+mod requests;
+mod saves;
 mod witness;
 
 use std::cell::RefCell;
@@ -19,7 +21,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use lockstep_room::testkit::{Link, Machine, Match, Rng};
-use lockstep_room::{ClientStatus, Phase, codec};
+use lockstep_room::{ClientStatus, CommandId, Phase, RequestId, SavedGame, codec};
 
 use bystander::Bystander;
 use majority::Majority;
@@ -85,8 +87,12 @@ struct Actor {
     lied: bool,
     /// How often it has been restarted.
     life: u32,
-    /// How many commands `submit` has taken in this life.
-    submitted: u32,
+    /// How many of its events are from earlier lives.
+    events_before: usize,
+    /// The commands that it has taken in this life, each with whether it is legal.
+    submitted: Vec<(CommandId, bool)>,
+    asked: Vec<requests::Asked>,
+    result: Option<RequestId>,
     corruptions: usize,
     /// Something was done to it that may cost it its seat.
     doomed: bool,
@@ -98,6 +104,9 @@ struct Actor {
 
 struct Sim {
     rng: Rng,
+    /// For what goes on beside the frames, so that a seed has the same faults with it and without.
+    dice: Rng,
+    saves: Vec<SavedGame>,
     plan: Plan,
     game: Match<'static, Witness>,
     ledger: Rc<RefCell<Ledger>>,
@@ -117,16 +126,23 @@ struct Sim {
 
 impl Sim {
     fn new(seed: u64) -> Self {
-        let mut rng = Rng::new(seed);
-        let plan = Plan::pick(&mut rng);
+        let (mut rng, mut dice) = (Rng::new(seed), Rng::new(!seed));
+        let plan = Plan::pick(&mut rng, &mut dice);
         let ledger = Rc::<RefCell<Ledger>>::default();
         let (shared, ballast) = (ledger.clone(), plan.ballast);
         let make = move || Witness::new(shared.clone(), ballast);
         let config = plan.config(seed);
-        let game = if plan.relay { Match::relay(config, make) } else { Match::new(config, make) };
-        let (actors, story) = (Vec::new(), Vec::new());
+        let listens = plan.listens();
+        let game = match plan.relay {
+            _ if listens => Match::listen(config, make),
+            true => Match::relay(config, make),
+            false => Match::new(config, make),
+        };
+        let (actors, story) = (Vec::from_iter(listens.then(Actor::default)), Vec::new());
         Self {
             rng,
+            dice,
+            saves: Vec::new(),
             plan,
             game,
             ledger,
@@ -144,7 +160,7 @@ impl Sim {
 
     /// Plays the part of the match that has faults, or so much of it.
     fn run_faults(&mut self, limit: Duration) -> Checked {
-        for _ in 0..self.plan.players {
+        for _ in self.actors.len()..self.plan.players.into() {
             self.add_actor(false);
         }
         if self.plan.spared != Spared::Nothing {
@@ -157,6 +173,8 @@ impl Sim {
         let end = ms(3000 + self.rng.below(longest));
         while self.game.now() < end.min(limit) {
             self.submit_some();
+            self.request_some();
+            self.save_some();
             self.swell_crowd();
             if self.rng.chance(self.plan.fault_rate) {
                 self.inject_fault();
@@ -178,12 +196,16 @@ impl Sim {
         self.heal()?;
         self.check_progress()?;
         self.check_blame_in_calm()?;
+        self.check_lobbies()?;
         self.submit_some();
         self.run_for(ms(300))?;
         self.settle()?;
+        self.report_results();
         self.game.finish();
         self.note("finished".into());
         self.check_outcome()?;
+        self.check_requests()?;
+        self.check_saves()?;
         self.counted = codec::checksum(format!("{:?}", self.game.room().stats()).as_bytes());
         heap::check(self)
     }
@@ -211,9 +233,12 @@ impl Sim {
             for _ in 0..count {
                 let size = if self.rng.chance(0.02) { 2000 } else { 12 };
                 let actor = &mut self.actors[client];
-                let order = (client as u32, actor.life, actor.submitted);
+                let order = (client as u32, actor.life, actor.submitted.len() as u32);
                 let command = Command::order(order, self.rng.below(size) as usize);
-                actor.submitted += u32::from(self.game.submit(client, &command).is_ok());
+                let is_legal = self.plan.services.is_none() || self.dice.chance(0.9);
+                let command = if is_legal { command } else { Command::illegal(order) };
+                let id = self.game.client_mut(client).submit_tracked(&command);
+                actor.submitted.extend(id.map(|id| (id, is_legal)));
             }
         }
     }
@@ -248,6 +273,10 @@ impl Sim {
         room.start();
         room.resume();
         room.set_speed(100).map_err(|error| error.to_string())?;
+        // A player's pause may still be on its way.
+        if self.plan.services.is_some() {
+            self.run_for(ms(3000))?;
+        }
         // The host's stalls add up.
         let tick = self.game.room().tick();
         self.game.run_until(plan::LIMBO, |game| {

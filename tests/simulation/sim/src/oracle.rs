@@ -1,10 +1,11 @@
 //! The promises that must hold, whatever the faults.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use lockstep_room::replay::{Player, Reader};
 use lockstep_room::{
-    ClientEvent, ClientStatus, DesyncPolicy, Event, LagPolicy, Phase, Reason, Resync, Seat,
+    ClientEvent, ClientStatus, DesyncPolicy, Event, Fate, LagPolicy, Phase, Reason, Resync, Seat,
 };
 
 use crate::plan::Spared;
@@ -16,9 +17,9 @@ impl Sim {
         let room = self.game.room();
         let horizon = room.tick().saturating_sub(self.plan.spectator_ticks());
         for client in (0..self.actors.len()).filter(|&client| self.actors[client].spectator) {
-            let tick = self.game.client(client).tick();
+            let tick = self.game.client(client).tick().max(self.newest_hearsay(client));
             let exempt = self.crashes > 0 || room.phase() >= Phase::Closing;
-            ensure!(tick <= horizon || exempt, "spectator {client} saw tick {tick} too soon");
+            ensure!(tick <= horizon || exempt, "spectator {client} knew of tick {tick} too soon");
         }
         Ok(())
     }
@@ -65,7 +66,8 @@ impl Sim {
         let is_verdict =
             |event: &Event| matches!(event, Event::Desync { .. } | Event::Undecided { .. });
         self.game.run_until(ms(10_000), |game| game.events()[seen..].iter().any(is_verdict));
-        if self.plan.relay && players.len() == 2 {
+        // A listen server settles a tie by itself.
+        if self.plan.relay && players.len() == 2 && !self.plan.listens() {
             self.game.room_mut().pick(honest).map_err(|error| error.to_string())?;
         }
         self.settle()?;
@@ -119,11 +121,11 @@ impl Sim {
     }
 
     /// Whether it saw the end. One that was away when the last other player left did not.
-    fn stayed(&self, client: usize) -> bool {
+    pub fn stayed(&self, client: usize) -> bool {
         let end = ClientEvent::Ended { tick: self.game.client(client).tick() };
         self.exit(client) == Some(Reason::Ended)
             && !self.actors[client].rogue
-            && self.game.client_events(client).iter().rev().take(3).any(|event| *event == end)
+            && self.recent_events(client).contains(&end)
     }
 
     fn check_no_false_blame(&self) -> Checked {
@@ -149,7 +151,7 @@ impl Sim {
     }
 
     /// Whether the last player's going ended the match.
-    fn ended_early(&self) -> bool {
+    pub fn ended_early(&self) -> bool {
         let is_hosts = |reason: &Reason| matches!(reason, Reason::Ended | Reason::HandedOver);
         let mut events = self.game.events().iter();
         events.any(|event| matches!(event, Event::Ended { reason, .. } if !is_hosts(reason)))
@@ -212,13 +214,15 @@ impl Sim {
             "client {client} spoke for two seats"
         );
 
-        let ran = numbers.iter().filter(|number| number.0 == actor.life).count() as u64;
+        let ran =
+            BTreeSet::from_iter(numbers.iter().filter(|it| it.0 == actor.life).map(|it| it.1));
+        self.check_fates(client, &ran)?;
+        let legal = actor.submitted.iter().filter(|command| command.1).count();
         let lost = self.game.client_events(client).iter().map(|event| match event {
             ClientEvent::CommandsLost { count } => *count,
             _ => 0,
         });
-        let (missing, reported) =
-            (u64::from(actor.submitted).saturating_sub(ran), lost.sum::<u64>());
+        let (missing, reported) = (legal.saturating_sub(ran.len()) as u64, lost.sum::<u64>());
         // Only a crash may lose the commands of a player who stays, and no loss goes unreported.
         let allowed = match (self.stayed(client), self.crashes) {
             (true, 0) if !self.ended_early() => 0,
@@ -229,6 +233,36 @@ impl Sim {
             missing <= allowed,
             "client {client} lost {missing} commands, and was told of {reported}"
         );
+        Ok(())
+    }
+
+    /// A client that stayed is told of each command what became of it, and that is true.
+    fn check_fates(&self, client: usize, ran: &BTreeSet<u32>) -> Checked {
+        let actor = &self.actors[client];
+        let mut fates = BTreeMap::<_, Vec<_>>::new();
+        for event in self.recent_events(client) {
+            if let &ClientEvent::CommandSettled { id, fate } = event {
+                fates.entry(id).or_default().push(fate);
+            }
+        }
+        // Protocol 1 can't tell a client what was refused while it was away, or which command it was.
+        let is_exact = self.stayed(client)
+            && !self.ended_early()
+            && !(actor.old && self.plan.services.is_some());
+        for (number, (id, is_legal)) in (0..).zip(&actor.submitted) {
+            let is_true = match fates.get(id).map_or(&[][..], Vec::as_slice) {
+                [] => false,
+                _ if !is_exact || self.crashes > 0 => true,
+                [Fate::Ran { .. }] => ran.contains(&number),
+                [Fate::Refused(_)] => !is_legal,
+                _ => false,
+            };
+            ensure!(
+                is_true,
+                "client {client} was told of {id}, legal {is_legal}: {:?}",
+                fates.get(id)
+            );
+        }
         Ok(())
     }
 

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use lockstep_room::testkit::{Link, Machine, Rng};
-use lockstep_room::{DelayPolicy, DesyncPolicy, LagPolicy, RoomConfig};
+use lockstep_room::{DelayPolicy, DesyncPolicy, LagPolicy, RoomConfig, codec};
 
 use crate::ms;
+use crate::witness::Command;
 
 /// Longer than the faults of one run can keep a player away, unless one is meant to. A narrow
 /// link can have half a minute of snapshots queued.
@@ -13,6 +14,18 @@ pub const LIMBO: Duration = ms(50_000);
 
 /// Bytes a second: too few for the frames of a busy match.
 pub const NARROW: u64 = 4000;
+
+/// For each seat.
+pub const PAUSES: u32 = 2;
+
+/// What goes on beside the frames. Messages, pauses, results and checks on commands are always part of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Services {
+    lobby: bool,
+    waits_for_worlds: bool,
+    /// Client 0 is the host's own player.
+    listens: bool,
+}
 
 /// What a seed leaves alone, so that more can be asked of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +60,7 @@ pub struct Plan {
     /// The share of clients that speak protocol 1.
     pub old_share: f64,
     pub transfer_bytes: usize,
+    pub services: Option<Services>,
     spectator_delay: Duration,
     delay_policy: DelayPolicy,
     per_player_delay: bool,
@@ -63,7 +77,17 @@ pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 }
 
 impl Plan {
-    pub fn pick(rng: &mut Rng) -> Self {
+    pub fn pick(rng: &mut Rng, dice: &mut Rng) -> Self {
+        let plan = Self::pick_match(rng);
+        let services = dice.chance(0.4).then(|| Services {
+            lobby: plan.old_share == 0.0 && dice.chance(0.6),
+            waits_for_worlds: dice.chance(0.5),
+            listens: plan.relay && plan.spared != Spared::Nothing && dice.chance(0.5),
+        });
+        Self { services, ..plan }
+    }
+
+    fn pick_match(rng: &mut Rng) -> Self {
         let most_players = pick(rng, &[3, 3, 5, 16]);
         let spectator_delay = ms(pick(rng, &[0, 0, 500, 4000]));
         let spared = pick(
@@ -80,6 +104,7 @@ impl Plan {
         let has_crowd = rng.chance(0.05);
         let (slow_steps, slow_chores) = pick(rng, &[(true, true), (true, false), (false, true)]);
         Self {
+            services: None,
             spared,
             slow_steps,
             slow_chores,
@@ -126,12 +151,35 @@ impl Plan {
             .checksum(percent_of_tick(pick(rng, &[0, 0, 30])))
     }
 
+    pub fn listens(&self) -> bool {
+        self.services.is_some_and(|services| services.listens)
+    }
+
     pub fn spectator_ticks(&self) -> u64 {
         (self.spectator_delay.as_millis() as u64 * u64::from(self.tick_rate)).div_ceil(1000)
     }
 
     pub fn config(&self, seed: u64) -> RoomConfig {
-        RoomConfig::builder(seed)
+        let mut config = RoomConfig::builder(seed);
+        if let Some(Services { lobby, waits_for_worlds, listens }) = self.services {
+            config = config
+                .lobby(lobby)
+                .lobby_leader(lobby)
+                .wait_for_worlds(waits_for_worlds)
+                .max_world_wait(ms(8000))
+                .messages(true)
+                .player_pauses(PAUSES)
+                .min_pause(ms(300))
+                .max_pause(ms(2000))
+                .results(true);
+            // The other rooms ask their world.
+            if self.relay && !listens {
+                config = config.command_filter(|_, bytes| {
+                    codec::decode::<Command>(bytes).map_or(Ok(()), |it| it.check())
+                });
+            }
+        }
+        config
             .seats(self.players + self.spare_seats)
             .late_join(self.spare_seats > 0)
             .spectators(self.places as _)

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use lockstep_room::{Frame, SeatChange, Setup, Simulation, StateError, Tick, codec};
+use lockstep_room::{Frame, Seat, SeatChange, Setup, Simulation, StateError, Tick, codec};
 use serde::{Deserialize, Serialize};
 
 /// The client, its life, and the command's number in that life.
@@ -15,6 +15,7 @@ pub type Taint = (usize, u64);
 
 /// Garbage is all but sure not to carry this.
 const SEAL: u64 = 0x5ea1_5ea1_5ea1_5ea1;
+const ILLEGAL: &str = "illegal";
 
 #[derive(Serialize, Deserialize)]
 pub enum Command {
@@ -26,6 +27,19 @@ pub enum Command {
 impl Command {
     pub fn order(order: Order, padding: usize) -> Self {
         Self::Order(SEAL, order, "x".repeat(padding))
+    }
+
+    /// One that a room which checks commands will refuse.
+    pub fn illegal(order: Order) -> Self {
+        Self::Order(SEAL, order, ILLEGAL.into())
+    }
+
+    pub fn check(&self) -> Result<(), u16> {
+        if matches!(self, Self::Order(_, _, padding) if padding == ILLEGAL) {
+            Err(1)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -45,7 +59,7 @@ pub struct State {
     pub tick: Tick,
     pub hash: u64,
     fork: u32,
-    present: Vec<bool>,
+    pub present: Vec<bool>,
     /// Each with the seat that it came from.
     pub orders: Vec<(u16, Order)>,
     ballast: String,
@@ -115,7 +129,14 @@ impl Simulation for Witness {
     fn start(&mut self, setup: &Setup) -> Result<(), StateError> {
         (self.state.hash, self.state.taint) = (setup.seed, None);
         self.state.present = vec![false; setup.seats.into()];
+        for bytes in setup.profiles.iter().chain([&setup.data]).filter(|it| !it.is_empty()) {
+            self.fold(codec::checksum(bytes));
+        }
         Ok(())
+    }
+
+    fn check_command(&self, _: Seat, command: &Command) -> Result<(), u16> {
+        command.check()
     }
 
     fn step(&mut self, frame: &Frame<'_, Command>) {
@@ -136,6 +157,7 @@ impl Simulation for Witness {
             match (issuer.seat(), command) {
                 (Some(seat), &Command::Order(SEAL, order, ref padding)) => {
                     self.expect(self.state.present[seat.index()], "an empty seat gave a command");
+                    self.expect(command.check().is_ok(), "an illegal command was sealed");
                     self.state.orders.push((seat.0, order));
                     self.fold(u64::from(order.0) << 40 | u64::from(order.2));
                     self.fold(padding.len() as u64);
