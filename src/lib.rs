@@ -79,6 +79,10 @@
 //! | Plug in a game | [`Simulation`], [`codec`] |
 //! | Set up a match | [`RoomConfigBuilder`], [`ClientConfigBuilder`] |
 //! | Run a server with no world | [`Room::relay`] |
+//! | Play alone, or host from the game | [`Local`] |
+//! | Gather players, and let them talk | [`Lobby`], [`Client::send_message`] |
+//! | Learn who has won | [`Outcome`] |
+//! | Save a game, and continue it | [`SavedGame`] |
 //! | Find the field that diverged | [`Event::Diagnosis`], [`diff`] |
 //! | Move a match to another process | [`Room::hand_over`], [`Room::restore`] |
 //! | Play a recording | [`replay`] |
@@ -166,9 +170,12 @@ mod manual {
         determinism: "../docs/determinism.md",
         driving: "../docs/driving.md",
         formats: "../docs/formats.md",
+        lobby: "../docs/lobby.md",
+        messages: "../docs/messages.md",
         performance: "../docs/performance.md",
         reconnects: "../docs/reconnects.md",
         replays: "../docs/replays.md",
+        saved_games: "../docs/saved-games.md",
         slow_machines: "../docs/slow-machines.md",
         transports: "../docs/transports.md",
     }

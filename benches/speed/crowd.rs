@@ -1,4 +1,4 @@
-//! Rooms with many spectators. Each cost should be the same for every size, spectator for spectator.
+//! Rooms with many connections. Each cost should be the same for every size, connection for connection.
 
 use std::time::Duration;
 
@@ -42,6 +42,29 @@ pub fn benches(criterion: &mut Criterion) {
             assert_eq!(room.stats().spectators, count);
         });
     }
+    for count in [8, size(1000, 10)] {
+        group.bench_function(format!("game_message/{count}"), |bencher| {
+            let (mut room, mut now) = (talkers(count), Duration::ZERO);
+            // "hello", from seat 0 to seat 1.
+            let message = b"\x11\x01\x01\x01\x02\x05hello\x03\x01\x04\x04\x01\x01";
+            bencher.iter(|| {
+                // Just within the sender's budget.
+                now += Duration::from_micros(70);
+                room.handle(Message::received(0, message)).unwrap();
+                assert!(drain_at(&mut room, now) >= 2, "an answer, and the message");
+            });
+        });
+    }
+}
+
+/// A lobby with so many players, who may talk much and stay silent for long.
+fn talkers(count: usize) -> Room<NoWorld> {
+    let config = RoomConfig::builder(1).seats(count as u16).auto_start(false).messages(true);
+    let config =
+        config.message_bytes_per_second(1 << 20).silence_timeout(Duration::from_secs(86_400));
+    let mut room = Room::relay(config.build().unwrap());
+    greet(&mut room, count, (2, false));
+    room
 }
 
 fn ticket(number: usize) -> Ticket {
@@ -51,18 +74,27 @@ fn ticket(number: usize) -> Ticket {
 /// A lobby in which so many spectators have said hello between two polls.
 fn crowd(count: usize) -> Room<NoWorld> {
     let mut room = Room::relay(RoomConfig::builder(1).spectators(count).build().unwrap());
-    let mut hello = Vec::new();
-    (0..count as ConnId).for_each(|conn| room.handle(Message::connected(conn)).unwrap());
-    for number in 0..count {
-        hello.clear();
-        codec::encode(&(0u8, 1u32, "", ticket(number), true, 0u8), &mut hello).unwrap();
-        room.handle(Message::received(number as ConnId, &hello)).unwrap();
-    }
-    drain(&mut room);
+    greet(&mut room, count, (1, true));
     assert_eq!(room.stats().spectators, count);
     room
 }
 
+fn greet(room: &mut Room<NoWorld>, count: usize, (protocol, spectator): (u32, bool)) {
+    let mut hello = Vec::new();
+    (0..count as ConnId).for_each(|conn| room.handle(Message::connected(conn)).unwrap());
+    for number in 0..count {
+        hello.clear();
+        codec::encode(&(0u8, protocol, "", ticket(number), spectator, 0u8), &mut hello).unwrap();
+        room.handle(Message::received(number as ConnId, &hello)).unwrap();
+    }
+    drain(room);
+}
+
 fn drain(room: &mut Room<NoWorld>) {
-    while !matches!(room.poll(Duration::ZERO), Output::Wait(_)) {}
+    drain_at(room, Duration::ZERO);
+}
+
+/// Returns how many outputs there were.
+fn drain_at(room: &mut Room<NoWorld>, now: Duration) -> usize {
+    (0..).take_while(|_| !matches!(room.poll(now), Output::Wait(_))).count()
 }

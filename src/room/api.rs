@@ -14,7 +14,7 @@ use super::checkpoint::{self, Parts};
 use super::config::MAX_SETUP;
 use super::lifecycle::Epochs;
 use super::pacer::Pacer;
-use super::services::Services;
+use super::services::{Facts, Services};
 use crate::format::v1::MAX_PROFILE;
 use crate::lobby::Lobby;
 use crate::message::{GameMessage, Recipients, Sender};
@@ -417,10 +417,11 @@ impl<S: Simulation> Room<S> {
     /// [`lobby`](crate::RoomConfigBuilder::lobby), waits for worlds or lets players pause.
     #[must_use]
     pub fn lobby(&self) -> Option<Lobby> {
-        self.services
+        let Self { config, lifecycle, roster, sequencer, peers, services, .. } = self;
+        services
             .as_ref()
-            .filter(|_| self.config.shows_lobby())?
-            .lobby(&self.peers, self.facts())
+            .filter(|_| config.shows_lobby())?
+            .lobby(peers, Facts { config, lifecycle, roster, sequencer })
     }
 
     /// Replaces a lobby's [`Setup::data`](crate::Setup::data), and clears every ready flag.
@@ -467,6 +468,12 @@ impl<S: Simulation> Room<S> {
         self.with_services(|services, _| services.set_leader(leader));
         self.timers.fire(Timer::Phase);
         Ok(())
+    }
+
+    pub(super) fn change_setup(&mut self, data: Vec<u8>) {
+        Arc::make_mut(&mut self.config).setup.data = data;
+        self.with_services(Services::announce_setup);
+        self.timers.fire(Timer::Phase);
     }
 
     fn check_lobby(&self, seat: Option<Seat>) -> Result<(), RequestError> {
@@ -516,7 +523,7 @@ impl<S: Simulation> Room<S> {
     pub fn ticket(&self, who: impl Into<Sender>) -> Option<Ticket> {
         match who.into() {
             Sender::Player(seat) => self.roster.ticket(seat),
-            other => self.services.as_ref()?.ticket(other, self.facts()),
+            other => self.services.as_ref()?.ticket(other, &self.roster),
         }
     }
 

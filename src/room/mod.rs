@@ -50,7 +50,7 @@ pub use stats::{PlayerStats, RoomStats};
 
 use crate::format::checkpoint::SavedSnapshot;
 use crate::format::control::{Limits, NORMAL_SPEED, Pace};
-use crate::format::extensions::Down;
+
 use crate::format::messages::ToClient;
 use crate::ids::{Seat, SeatState, Tick};
 use crate::reason::Reason;
@@ -363,11 +363,6 @@ impl<S: Simulation> Room<S> {
         ))
     }
 
-    fn facts(&self) -> Facts<'_> {
-        let Self { config, lifecycle, roster, sequencer, .. } = self;
-        Facts { config, lifecycle, roster, sequencer }
-    }
-
     /// Carries out what a player has asked for, or the services have decided.
     fn apply(&mut self, effect: Option<Effect>) {
         match effect {
@@ -380,12 +375,6 @@ impl<S: Simulation> Room<S> {
             Some(Effect::End) => self.wind_down(Reason::Ended),
             None => {}
         }
-    }
-
-    fn change_setup(&mut self, data: alloc::vec::Vec<u8>) {
-        Arc::make_mut(&mut self.config).setup.data = data;
-        self.with_services(Services::announce_setup);
-        self.timers.fire(Timer::Phase);
     }
 
     /// Sends a peer the frames that it lacks, or has it wait for a snapshot if they are gone.
@@ -607,7 +596,7 @@ impl<S: Simulation> Room<S> {
         let overdue = self.lifecycle.take_overdue(now);
         let all_came = || self.missing().next().is_none();
         let lobby = self.services.as_ref().filter(|_| self.config.lobby);
-        let all_are_ready = || lobby.is_none_or(|lobby| lobby.are_ready(None, self.facts()));
+        let all_are_ready = || lobby.is_none_or(|lobby| lobby.are_ready(&self.roster));
         match self.phase() {
             Phase::Lobby if self.config.auto_start && all_came() && all_are_ready() => self.begin(),
             Phase::Lobby if overdue && !all_came() => {
@@ -672,7 +661,7 @@ impl<S: Simulation> Room<S> {
         let is_loading = self.config.world_wait.is_some();
         self.outbox.event(if is_loading { Event::Loading } else { Event::Started });
         self.run(is_loading);
-        self.release_lobby();
+        self.with_catchup(Catchup::release_lobby);
         if !is_loading {
             self.check_tick();
         }
@@ -686,21 +675,6 @@ impl<S: Simulation> Room<S> {
         Arc::make_mut(&mut self.config).setup.profiles = services.profiles();
         let world = self.authority.runner_mut();
         world.map_or(Ok(()), |world| world.start(&self.config.setup, self.limits.command_depth))
-    }
-
-    /// Has those who waited in the lobby build their worlds.
-    fn release_lobby(&mut self) {
-        let (ids, tick) = (self.peers.in_lobby(), self.tick());
-        let build =
-            Down::Build { is_saved_game: tick > 0, profiles: self.config.setup.profiles.clone() };
-        self.peers.tell_all(ids.iter().copied(), &build, &mut self.outbox);
-        for id in ids {
-            if self.peers[id].become_building(tick) && tick == 0 {
-                self.peers[id].become_resuming(tick, &self.sequencer);
-            } else {
-                self.with_catchup(|catchup, cx| catchup.request(id, Fallback::None, cx));
-            }
-        }
     }
 
     /// Runs on from the current tick: the first, or that of a checkpoint.

@@ -21,6 +21,7 @@ use super::snapshots::{Snapshot, Snapshots, Trust};
 use super::stats::RoomStats;
 use super::timers::{Timer, Timers};
 use crate::format::checkpoint::SavedSnapshot;
+use crate::format::extensions::Down;
 use crate::ids::{Seat, SeatState, Tick};
 use crate::reason::Reason;
 use crate::saved::SavedGame;
@@ -199,6 +200,21 @@ impl Catchup {
             cx.sequencer.also_keep_frames_after(tick);
         }
         cx.timers.fire(Timer::Catchup);
+    }
+
+    /// Has those who waited in the lobby build their worlds. Those that can't go by frames from there get
+    /// a snapshot.
+    pub(super) fn release_lobby<S: Simulation>(&mut self, cx: &mut Context<'_, S>) {
+        let (ids, tick) = (cx.peers.in_lobby(), cx.sequencer.tick());
+        let build =
+            Down::Build { is_saved_game: tick > 0, profiles: cx.config.setup.profiles.clone() };
+        cx.peers.tell_all(ids.iter().copied(), &build, cx.outbox);
+        for id in ids {
+            match cx.peers[id].become_building(tick) && tick == 0 {
+                true => cx.peers[id].become_resuming(tick, cx.sequencer),
+                false => self.request(id, Fallback::None, cx),
+            }
+        }
     }
 
     /// Has a slow peer's world replaced, if a newer one can be had.

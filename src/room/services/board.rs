@@ -5,8 +5,11 @@ use alloc::vec::Vec;
 
 use crate::format::board::{Head, Row, Update};
 use crate::format::services::SavedBoard;
-use crate::ids::Seat;
+use crate::ids::{Seat, SeatState};
 use crate::lobby::Stage;
+use crate::room::config::RoomConfig;
+use crate::room::event::{Event, Outbox};
+use crate::room::roster::Roster;
 use crate::time::{Awake, MS, Nanos};
 
 /// Changes are gathered for this long, so that no player can flood the others with them.
@@ -71,21 +74,45 @@ impl Board {
         self.leader = leader;
     }
 
+    /// Fills the post if it is vacant, and the config has it filled.
+    pub(super) fn elect(&mut self, candidate: Option<Seat>, config: &RoomConfig) {
+        self.leader = self.leader.or(candidate.filter(|_| config.lobby_leader));
+    }
+
     pub(super) fn is_ready(&self, seat: Seat) -> bool {
         self.ready[seat.index()]
     }
 
-    /// Returns whether this is a change.
-    pub(super) fn set_ready(&mut self, seat: Seat, ready: bool) -> bool {
-        core::mem::replace(&mut self.ready[seat.index()], ready) != ready
+    pub(super) fn set_ready(&mut self, seat: Seat, ready: bool, outbox: &mut Outbox) {
+        if core::mem::replace(&mut self.ready[seat.index()], ready) != ready {
+            outbox.event(Event::ReadyChanged { seat, ready });
+        }
+    }
+
+    /// Whether every player, but for one who is `asking` to start, is there and ready.
+    pub(super) fn are_ready(&self, asking: Option<Seat>, roster: &Roster) -> bool {
+        roster.seats().filter(|&seat| Some(seat) != asking).all(|seat| match roster.state(seat) {
+            SeatState::Disconnected => false,
+            state => !state.is_taken() || self.is_ready(seat),
+        })
     }
 
     pub(super) fn profiles(&self) -> &[Vec<u8>] {
         &self.profiles
     }
 
+    pub(super) fn choose_profile(&mut self, seat: Seat, profile: Vec<u8>, outbox: &mut Outbox) {
+        if self.set_profile(seat, profile) {
+            outbox.event(Event::ProfileChanged { seat });
+        }
+    }
+
+    pub(super) fn reset_seat(&mut self, seat: Seat) {
+        self.set_profile(seat, Vec::new());
+    }
+
     /// Returns whether this is a change.
-    pub(super) fn set_profile(&mut self, seat: Seat, profile: Vec<u8>) -> bool {
+    fn set_profile(&mut self, seat: Seat, profile: Vec<u8>) -> bool {
         let is_change = self.profiles[seat.index()] != profile;
         if is_change {
             self.profiles[seat.index()] = profile;
@@ -97,7 +124,7 @@ impl Board {
     /// The seat's player is gone.
     pub(super) fn note_left(&mut self, seat: Seat) {
         self.leader.take_if(|leader| *leader == seat);
-        self.set_ready(seat, false);
+        self.ready[seat.index()] = false;
     }
 
     pub(super) fn note_stale(&mut self) {

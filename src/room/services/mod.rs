@@ -22,13 +22,14 @@ use super::config::RoomConfig;
 use super::event::{Event, Outbox};
 use super::peer::Role;
 use super::peers::{PeerId, Peers};
+use super::roster::Roster;
 use super::timers::Timer;
 use crate::format::board::{Head, Row};
 use crate::format::extensions::Down;
 use crate::format::mail::Bookmark;
 use crate::format::requests::{Request, Terms, write_answer};
 use crate::format::services::SavedServices;
-use crate::ids::{Seat, SeatState, Ticket};
+use crate::ids::{Seat, Ticket};
 use crate::lobby::{Lobby, Stage};
 use crate::message::{GameMessage, Recipients, Sender};
 use crate::reason::{Fault, Reason};
@@ -115,7 +116,7 @@ impl Services {
         self.courier.add_newcomer(id, bookmark);
         if let Some(seat) = cx.peers[id].seat() {
             self.results.note_player(seat);
-            self.elect(Some(seat), cx.facts.config);
+            self.board.elect(Some(seat), cx.facts.config);
             self.board.note_stale();
         }
         cx.timers.fire(Timer::Services);
@@ -139,14 +140,8 @@ impl Services {
     pub(super) fn reset_seat(&mut self, seat: Seat) {
         self.accounts.reset_seat(seat);
         self.mail.reset_seat(seat);
-        self.board.set_profile(seat, Vec::new());
+        self.board.reset_seat(seat);
         self.results.reset_seat(seat);
-    }
-
-    fn elect(&mut self, candidate: Option<Seat>, config: &RoomConfig) {
-        if config.lobby_leader && self.board.leader().is_none() {
-            self.board.set_leader(candidate);
-        }
     }
 }
 
@@ -212,7 +207,7 @@ impl Services {
         cx: &mut Context<'_>,
     ) -> Result<(), RequestError> {
         let is_muted =
-            self.ticket(message.from, cx.facts).is_some_and(|it| self.accounts.is_muted(it));
+            self.ticket(message.from, cx.facts.roster).is_some_and(|it| self.accounts.is_muted(it));
         require(!is_muted || message.to == Recipients::Host, RequestError::Muted)?;
         check_seats(&message, cx.facts)?;
         let is_screened = cx.facts.config.messages.is_some_and(|rules| rules.screened);
@@ -247,18 +242,18 @@ impl Services {
         require(is_timely, RequestError::NotNow)?;
         let as_leader = require(self.board.leader() == Some(seat), RequestError::NotLeader);
         match request {
-            Request::Profile(profile) => self.set_profile(seat, profile, cx.outbox),
+            Request::Profile(profile) => self.board.choose_profile(seat, profile, cx.outbox),
             Request::Ready(revision) => {
                 require(revision == self.board.revision(), RequestError::Outdated)?;
-                self.set_ready(seat, true, cx.outbox);
+                self.board.set_ready(seat, true, cx.outbox);
             }
-            Request::Unready => self.set_ready(seat, false, cx.outbox),
+            Request::Unready => self.board.set_ready(seat, false, cx.outbox),
             Request::Setup(data) => {
                 return as_leader.map(|()| Some(Effect::ChangeSetup(seat, data)));
             }
             Request::Start => {
                 as_leader?;
-                require(self.are_ready(Some(seat), facts), RequestError::NotReady)?;
+                require(self.board.are_ready(Some(seat), facts.roster), RequestError::NotReady)?;
                 return Ok(Some(Effect::Start));
             }
             Request::Pause => {
@@ -279,12 +274,6 @@ impl Services {
             Request::Message(..) | Request::Unknown => return Err(RequestError::NotAllowed),
         }
         Ok(None)
-    }
-
-    fn set_ready(&mut self, seat: Seat, ready: bool, outbox: &mut Outbox) {
-        if self.board.set_ready(seat, ready) {
-            outbox.event(Event::ReadyChanged { seat, ready });
-        }
     }
 
     pub(super) fn on_pong(&mut self, seat: Seat, cx: &mut Context<'_>) {
@@ -314,10 +303,10 @@ impl Services {
         self.mail.post(message, facts.sequencer.tick(), facts.sequencer.horizon(None));
     }
 
-    pub(super) fn ticket(&self, sender: Sender, facts: Facts<'_>) -> Option<Ticket> {
+    pub(super) fn ticket(&self, sender: Sender, roster: &Roster) -> Option<Ticket> {
         match sender {
             Sender::Host => None,
-            Sender::Player(seat) => facts.roster.ticket(seat),
+            Sender::Player(seat) => roster.ticket(seat),
             Sender::Spectator(number) => self.accounts.spectator_ticket(number),
         }
     }
@@ -327,9 +316,7 @@ impl Services {
     }
 
     pub(super) fn set_profile(&mut self, seat: Seat, profile: Vec<u8>, outbox: &mut Outbox) {
-        if self.board.set_profile(seat, profile) {
-            outbox.event(Event::ProfileChanged { seat });
-        }
+        self.board.choose_profile(seat, profile, outbox);
     }
 
     pub(super) fn set_leader(&mut self, leader: Option<Seat>) {
@@ -358,14 +345,8 @@ impl Services {
         if profiles.iter().all(Vec::is_empty) { Vec::new() } else { profiles.to_vec() }
     }
 
-    /// Whether every player, but for one who asks to start, is there and ready.
-    pub(super) fn are_ready(&self, asking: Option<Seat>, facts: Facts<'_>) -> bool {
-        facts.roster.seats().filter(|&seat| Some(seat) != asking).all(|seat| {
-            match facts.roster.state(seat) {
-                SeatState::Disconnected => false,
-                state => !state.is_taken() || self.board.is_ready(seat),
-            }
-        })
+    pub(super) fn are_ready(&self, roster: &Roster) -> bool {
+        self.board.are_ready(None, roster)
     }
 
     pub(super) fn lobby(&self, peers: &Peers, facts: Facts<'_>) -> Option<Lobby> {
@@ -408,7 +389,7 @@ impl Services {
     pub(super) fn review(&mut self, cx: &mut Context<'_>) -> Option<Effect> {
         let Facts { config, roster, sequencer, .. } = cx.facts;
         self.mail.release(sequencer.horizon(None));
-        self.elect(cx.peers.players().next().map(|player| player.0), config);
+        self.board.elect(cx.peers.players().next().map(|player| player.0), config);
         self.board.note_stale();
         if config.shows_lobby() && !cx.facts.is_ticking() {
             let seated = roster.seats().filter_map(|seat| Some((seat, cx.peers.in_seat(seat)?)));
