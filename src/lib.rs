@@ -80,6 +80,7 @@
 //! | Set up a match | [`RoomConfigBuilder`], [`ClientConfigBuilder`] |
 //! | Run a server with no world | [`Room::relay`] |
 //! | Play alone, or host from the game | [`Local`] |
+//! | Show one's own commands at once | [`Client::predict`], [`Effects`] |
 //! | Gather players, and let them talk | [`Lobby`], [`Client::send_message`] |
 //! | Learn who has won | [`Outcome`] |
 //! | Save a game, and continue it | [`SavedGame`] |
@@ -106,6 +107,7 @@ mod client;
 pub mod codec;
 mod config_error;
 pub mod diff;
+mod effects;
 mod format;
 mod ids;
 mod io;
@@ -134,9 +136,10 @@ mod workload;
 
 pub use client::{
     Client, ClientConfig, ClientConfigBuilder, ClientEvent, ClientOutput, ClientStats,
-    ClientStatus, CommandId, Fate,
+    ClientStatus, CommandId, Fate, Prediction,
 };
 pub use config_error::ConfigError;
+pub use effects::{Effect, Effects};
 pub use ids::{ConnId, Issuer, Seat, SeatState, Tick, Ticket};
 pub use io::{Lane, Message, Transmit, Wait};
 pub use lobby::{Lobby, Member, Stage};

@@ -109,6 +109,12 @@ impl From<Seat> for Recipients {
     }
 }
 
+impl<const N: usize> From<[Seat; N]> for Recipients {
+    fn from(seats: [Seat; N]) -> Self {
+        Self::Seats(seats.into())
+    }
+}
+
 impl FromIterator<Seat> for Recipients {
     fn from_iter<I: IntoIterator<Item = Seat>>(seats: I) -> Self {
         Self::Seats(seats.into_iter().collect())

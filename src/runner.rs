@@ -29,6 +29,7 @@ pub(crate) enum Call {
     Step,
     Save,
     Load,
+    Copy,
     Checksum,
 }
 
@@ -151,6 +152,21 @@ impl<S: Simulation> Runner<S> {
         self.unstage();
     }
 
+    /// As [`Self::step`], with a frame that says it is a guess.
+    pub(crate) fn step_predicted(&mut self) {
+        self.tick += 1;
+        self.calls.count(Call::Step);
+        self.world.step(&Frame::new(self.tick, &self.seat_changes, &self.commands).predicted());
+        self.unstage();
+    }
+
+    pub(crate) fn copy_from(&mut self, source: &Self) -> Result<(), StateError> {
+        self.tick = source.tick;
+        self.scratch.clear();
+        self.calls.count(Call::Copy);
+        self.world.copy_from(&source.world, &mut self.scratch)
+    }
+
     /// Steps the world through an encoded frame, and shows each entry to `observe`. A malformed
     /// frame leaves the world as it was.
     #[inline]
@@ -182,7 +198,7 @@ impl<S: Simulation> Runner<S> {
 
     /// A relay room can't tell which commands decode, so every world skips the same.
     #[inline(always)]
-    fn stage_if_decodable(&mut self, issuer: Issuer, bytes: &[u8]) {
+    pub(crate) fn stage_if_decodable(&mut self, issuer: Issuer, bytes: &[u8]) {
         if let Ok(command) = codec::decode_bounded(bytes, self.command_depth) {
             self.commands.push((issuer, command));
         }

@@ -94,6 +94,20 @@ pub trait Simulation {
             _ => Ok(codec::checksum(scratch)),
         }
     }
+
+    /// Makes this world the same as `source`, for a [predicting](crate::Client::predict) client's rollback.
+    /// By default that is `save` and `load`, through `scratch`, which arrives empty. Copying the fields
+    /// with `clone_from` is faster, and allocates nothing.
+    ///
+    /// # Errors
+    /// When the state can't be copied. The client then plays on without prediction.
+    fn copy_from(&mut self, source: &Self, scratch: &mut Vec<u8>) -> Result<(), StateError>
+    where
+        Self: Sized,
+    {
+        source.save(scratch)?;
+        self.load(scratch)
+    }
 }
 
 /// What happened to a seat. Every world sees it at the same tick.
@@ -134,6 +148,7 @@ pub struct Frame<'a, C> {
     tick: Tick,
     seat_changes: &'a [(Seat, SeatChange)],
     commands: &'a [(Issuer, C)],
+    is_predicted: bool,
 }
 
 impl<'a, C> Frame<'a, C> {
@@ -144,7 +159,21 @@ impl<'a, C> Frame<'a, C> {
         seat_changes: &'a [(Seat, SeatChange)],
         commands: &'a [(Issuer, C)],
     ) -> Self {
-        Self { tick, seat_changes, commands }
+        Self { tick, seat_changes, commands, is_predicted: false }
+    }
+
+    /// Makes it a [predicted](Self::is_predicted) one.
+    #[must_use]
+    pub const fn predicted(self) -> Self {
+        Self { is_predicted: true, ..self }
+    }
+
+    /// Whether this is a guess, for a world that will be thrown away. Such a step may skip what is costly or
+    /// can't be undone. If that leaves some state behind, set
+    /// [`Prediction::refresh`](crate::Prediction::refresh).
+    #[must_use]
+    pub const fn is_predicted(&self) -> bool {
+        self.is_predicted
     }
 
     /// The tick that this frame leads to, from 1.

@@ -55,6 +55,8 @@ pub(super) struct Commands {
     delay: u32,
     /// The room is on this thread and has no other player, so there is no need for any.
     skips_delay: bool,
+    /// The tick that a predicting client aims at, in place of both.
+    aim: Option<Tick>,
     /// The command that is being encoded.
     scratch: Vec<u8>,
 }
@@ -71,6 +73,16 @@ impl Commands {
 
     pub(super) fn skip_delay(&mut self, skips: bool) {
         self.skips_delay = skips;
+    }
+
+    pub(super) fn aim_at(&mut self, tick: Option<Tick>) {
+        self.aim = tick;
+    }
+
+    /// Those that have been sent and may yet run, each with the tick that it is aimed at.
+    pub(super) fn in_flight(&self) -> impl Iterator<Item = (Tick, &[u8])> {
+        let sent = self.commands.iter().take(self.sent.saturating_sub(self.front) as usize);
+        sent.filter(|command| !command.0.refused).map(|(tag, bytes)| (tag.target, bytes))
     }
 
     pub(super) fn known_up_to(&self) -> Tick {
@@ -256,7 +268,7 @@ impl Commands {
     #[inline]
     pub(super) fn release(&mut self, newest: Tick, limit: u32) -> bool {
         let delay = if self.skips_delay { 1 } else { self.delay };
-        let target = newest.max(self.known_up_to) + u64::from(delay);
+        let target = self.aim.unwrap_or(newest.max(self.known_up_to) + u64::from(delay));
         let before = self.sent;
         let all_fit = self.commands.size(COMMAND_OVERHEAD) <= limit as usize;
         // The size of another client's commands is unknown, so none may join them.

@@ -82,8 +82,9 @@ impl ClientConfigBuilder {
         self
     }
 
-    /// Gives a [`ClientEvent::Stepped`](crate::ClientEvent::Stepped) after every step, for a game
-    /// that reads each state: to blend the last two, or to play sounds. Default false.
+    /// Gives a [`ClientEvent::Stepped`](crate::ClientEvent::Stepped) after every step, and a
+    /// [`Predicted`](crate::ClientEvent::Predicted) after every predicted one, for a game that reads each
+    /// state: to blend the last two, or to play sounds. Default false.
     pub fn step_events(mut self, step_events: bool) -> Self {
         self.0.step_events = step_events;
         self

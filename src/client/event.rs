@@ -152,6 +152,26 @@ pub enum ClientEvent {
         /// Why.
         error: RequestError,
     },
+    /// The predicted world stepped, and stays at that tick until the next poll. It comes only with
+    /// [`step_events`](crate::ClientConfigBuilder::step_events).
+    Predicted {
+        /// The predicted world's tick now.
+        tick: Tick,
+        /// Whether it had been at this tick before a correction.
+        is_repeat: bool,
+    },
+    /// The predicted world is thrown away, and made again from the confirmed one before the next wait.
+    Corrected {
+        /// The confirmed tick, after which all that was predicted is undone.
+        tick: Tick,
+        /// How many ticks are stepped again.
+        depth: u64,
+    },
+    /// The predicted world would not start or be copied into. The client plays on without it.
+    PredictionFailed {
+        /// What was wrong.
+        error: StateError,
+    },
 }
 
 impl fmt::Display for ClientEvent {
@@ -191,6 +211,11 @@ impl fmt::Display for ClientEvent {
             Self::LobbyChanged => f.write_str("the lobby changed"),
             Self::SetupChanged => f.write_str("the setup changed"),
             Self::RequestDone { id } => write!(f, "{id} is done"),
+            Self::Predicted { tick, .. } => write!(f, "predicted tick {tick}"),
+            Self::Corrected { tick, depth } => {
+                write!(f, "rolled back {depth} ticks, to tick {tick}")
+            }
+            Self::PredictionFailed { error } => write!(f, "prediction is off: {error}"),
             Self::RequestRefused { id, error } => write!(f, "{id} was refused: {error}"),
         }
     }

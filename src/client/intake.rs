@@ -121,7 +121,8 @@ impl<S: Simulation> Client<S> {
             ToClient::Welcome(_) => return Err(Fault::Unexpected),
             _ if !is_welcomed => return Err(Fault::Unexpected),
             ToClient::Heartbeat { rtt_ms } => {
-                self.rtt = rtt_ms.map(|ms| Duration::from_millis(ms.into()))
+                self.rtt = rtt_ms.map(|ms| Duration::from_millis(ms.into()));
+                self.predictor.iter_mut().for_each(|predictor| predictor.note_rtt(self.rtt));
             }
             ToClient::Pace(pace) => {
                 self.set_pace(pace, self.replica.newest().max(self.commands.known_up_to()))
@@ -301,7 +302,13 @@ impl<S: Simulation> Client<S> {
     /// Returns false if the world won't start, which is the end of this client.
     fn build_world(&mut self, room: &RoomInfo) -> bool {
         let result = self.replica.start(&room.setup, self.limits.command_depth, room.timeline);
-        result.map_err(|error| self.abort(Reason::WorldFailed(error.to_string()))).is_ok()
+        let is_built =
+            result.map_err(|error| self.abort(Reason::WorldFailed(error.to_string()))).is_ok();
+        if let Some(predictor) = self.predictor.as_mut().filter(|_| is_built) {
+            let result = predictor.start(&room.setup, self.limits.command_depth);
+            self.check_prediction(result);
+        }
+        is_built
     }
 
     pub(super) fn abandon_requests(&mut self, error: RequestError) {
@@ -311,7 +318,15 @@ impl<S: Simulation> Client<S> {
     /// The frames after `tick` come at this pace.
     fn set_pace(&mut self, pace: Pace, tick: Tick) {
         if let Some(room) = &self.room {
+            let before = self.playout.interval();
             self.playout.restart(tick, pace.interval(room.setup.tick_rate));
+            if let Some(predictor) = &mut self.predictor {
+                predictor.set_pace(
+                    pace.paused,
+                    (before, self.playout.interval()),
+                    self.replica.tick(),
+                );
+            }
             let two_seconds =
                 2 * room.setup.tick_rate * pace.speed.max(NORMAL_SPEED) / NORMAL_SPEED;
             self.step_budget = self.config.max_steps_per_poll.unwrap_or(two_seconds);

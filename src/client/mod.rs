@@ -11,6 +11,7 @@ mod event;
 mod fate;
 mod intake;
 mod playout;
+mod prediction;
 mod replica;
 mod requests;
 mod session;
@@ -26,6 +27,7 @@ use core::time::Duration;
 pub use config::{ClientConfig, ClientConfigBuilder};
 pub use event::{ClientEvent, ClientOutput};
 pub use fate::{CommandId, Fate};
+pub use prediction::Prediction;
 pub use stats::{ClientStats, ClientStatus};
 
 use crate::format::control::{Limits, Pace, Timeline};
@@ -42,7 +44,7 @@ use crate::reason::{CommandError, Reason};
 use crate::request::{RequestError, RequestId};
 use crate::runner::Runner;
 use crate::saved::{SavedGame, SavedGameError};
-use crate::simulation::{Setup, Simulation};
+use crate::simulation::{Setup, Simulation, StateError};
 use crate::time::{Clock, LONGEST, MS, Nanos, Wake};
 use crate::transport::outbox::Duty;
 use crate::workload::Workload;
@@ -51,6 +53,7 @@ use connection::{Connection, Life};
 use dialer::Dial;
 use event::Outbox;
 use playout::Playout;
+use prediction::Predictor;
 use replica::{Loaded, Replica};
 use requests::Requests;
 use session::Probe;
@@ -77,7 +80,8 @@ pub struct Client<S: Simulation> {
     replica: Replica<S>,
     playout: Playout,
     commands: Commands,
-    /// These three are `None` until the game or the room has a use for them.
+    /// These four are `None` until the game or the room has a use for them.
+    predictor: Option<Box<Predictor<S>>>,
     requests: Option<Box<Requests>>,
     bookmark: Option<Bookmark>,
     lobby: Option<Box<Lobby>>,
@@ -122,6 +126,7 @@ impl<S: Simulation> Client<S> {
             replica: Replica::new(world),
             playout: Playout::new(&config),
             commands: Commands::default(),
+            predictor: None,
             requests: None,
             bookmark: None,
             lobby: None,
@@ -189,7 +194,7 @@ impl<S: Simulation> Client<S> {
         self.connection.dial_at_once();
     }
 
-    /// The world, as of [`Self::tick`]. It is as it was given until it is started.
+    /// The confirmed world, as of [`Self::tick`]. It is as it was given until it is started.
     #[must_use]
     pub fn world(&self) -> &S {
         self.replica.runner().world()
@@ -204,6 +209,11 @@ impl<S: Simulation> Client<S> {
     #[cfg(feature = "testkit")]
     pub(crate) fn runner_mut(&mut self) -> &mut Runner<S> {
         self.replica.runner_mut()
+    }
+
+    #[cfg(feature = "testkit")]
+    pub(crate) fn predicted_runner_mut(&mut self) -> Option<&mut Runner<S>> {
+        self.predictor.as_mut().map(|predictor| predictor.runner_mut())
     }
 
     pub(crate) fn runner(&self) -> &Runner<S> {
@@ -316,7 +326,86 @@ impl<S: Simulation> Client<S> {
         };
         self.replica.fill_stats(&mut stats);
         self.playout.fill_stats(&mut stats);
+        self.predictor.iter().for_each(|predictor| predictor.fill_stats(&mut stats));
         stats
+    }
+}
+
+/// Prediction: showing one's own commands at once.
+impl<S: Simulation> Client<S> {
+    /// Runs `world` ahead of the confirmed world from now on, with this player's commands at the ticks that
+    /// they are aimed at. Draw [`Self::predicted_world`], and a command shows at the next tick.
+    ///
+    /// Pass `world` as you would to [`Self::new`]. It needs nothing of the room, and no checksum, snapshot or
+    /// saved game sees it. The confirmed world then steps each frame as it arrives, and commands are aimed by
+    /// this client's own round trip, not by the room's input delay.
+    pub fn predict(&mut self, world: S, settings: Prediction) {
+        self.stop_predicting();
+        let mut predictor = Box::new(Predictor::new(world, settings));
+        predictor.note_rtt(self.rtt);
+        predictor.set_pace(self.pace.paused, (1, 1), self.tick());
+        let room = self.room.as_ref().filter(|room| room.revision.is_none());
+        let result =
+            room.map_or(Ok(()), |room| predictor.start(&room.setup, self.limits.command_depth));
+        self.predictor = Some(predictor);
+        self.playout.set_predicting(true);
+        self.check_prediction(result);
+    }
+
+    /// Goes back to the confirmed world alone, and returns the other.
+    pub fn stop_predicting(&mut self) -> Option<S> {
+        let predictor = self.predictor.take()?;
+        self.playout.set_predicting(false);
+        self.commands.aim_at(None);
+        Some(predictor.into_world())
+    }
+
+    /// The world to draw: the predicted one while that is ahead, and otherwise the confirmed one.
+    #[must_use]
+    pub fn predicted_world(&self) -> &S {
+        self.shown().world()
+    }
+
+    /// The tick of [`Self::predicted_world`].
+    #[must_use]
+    pub fn predicted_tick(&self) -> Tick {
+        self.shown().tick()
+    }
+
+    /// As [`Self::tick_fraction`], for [`Self::predicted_world`].
+    #[must_use]
+    pub fn predicted_fraction(&self) -> f32 {
+        let fraction = |it: &Predictor<S>| it.fraction(self.clock.real(), self.playout.interval());
+        self.predictor.as_deref().map_or_else(|| self.tick_fraction(), fraction)
+    }
+
+    fn shown(&self) -> &Runner<S> {
+        let predictor = self.predictor.as_ref().filter(|_| !self.connection.is_finished());
+        predictor.and_then(|it| it.ahead_of(self.tick())).unwrap_or(self.replica.runner())
+    }
+
+    fn step_prediction(&mut self) {
+        let seat = self.seat().filter(|&seat| self.replica.knows(seat));
+        let mut cx = prediction::Context {
+            now: self.clock.real(),
+            confirmed: self.replica.runner(),
+            seat,
+            commands: &self.commands,
+            playout: &self.playout,
+            last_tick: self.replica.last_tick(),
+            step_events: self.config.step_events,
+            workload: &mut self.workload,
+            outbox: &mut self.outbox,
+        };
+        let result = self.predictor.as_mut().map_or(Ok(()), |predictor| predictor.poll(&mut cx));
+        self.check_prediction(result);
+    }
+
+    fn check_prediction(&mut self, result: Result<(), StateError>) {
+        if let Err(error) = result {
+            self.stop_predicting();
+            self.outbox.event(ClientEvent::PredictionFailed { error });
+        }
     }
 }
 
@@ -343,7 +432,7 @@ impl<S: Simulation> Client<S> {
     }
 
     /// Sets this player's profile, of up to 1 KiB, which all can see and the worlds are built from. After
-    /// the lobby only a player with none can set one, and it reaches no world.
+    /// the lobby only a player with none can set one. That reaches no world, and in a saved game none does.
     pub fn set_profile(&mut self, profile: impl Into<Vec<u8>>) -> Result<RequestId, RequestError> {
         self.request(Request::Profile(profile.into()))
     }
@@ -425,6 +514,15 @@ impl<S: Simulation> Client<S> {
             }
         }
 
+        // Only once the game has taken what is to be sent, so that a rollback holds nothing up.
+        if self.predictor.is_some()
+            && self.outbox.is_empty()
+            && !self.replica.can_step()
+            && !self.connection.is_finished()
+        {
+            self.step_prediction();
+        }
+
         let mut idle = LONGEST;
         if self.outbox.is_empty() {
             match self.connection.dial(self.clock.awake(), &self.config) {
@@ -458,10 +556,13 @@ impl<S: Simulation> Client<S> {
         self.has_work = true;
         self.playout.note_overslept(wake.overslept);
         let interval = self.playout.interval();
-        self.acks_first = self.workload.note_wake(wake) && wake.gap > interval + BREATHER / 2;
+        let has_stepped = self.workload.note_wake(wake);
+        self.acks_first = has_stepped && wake.gap > interval + BREATHER / 2;
         self.held = match self.acks_first {
             // The wait behind the last bout, and perhaps one behind the next for the game to flush.
             true if self.workload.cost() > interval / 2 => 2 * wake.gap,
+            // A predicted step is taken just before a frame is due, and a rollback may outlast several.
+            _ if has_stepped && self.predictor.is_some() && self.workload.filled_gap() => wake.gap,
             // However seldom a game polls, its newest frame has waited no more than a tick.
             true if wake.overslept > BREATHER => interval,
             _ => 0,
@@ -487,6 +588,7 @@ impl<S: Simulation> Client<S> {
     #[cold]
     #[inline(never)]
     fn load_snapshot(&mut self) {
+        let before = self.tick();
         let (Some(Loaded { id, result }), Some(session)) =
             (self.replica.load(), self.connection.session())
         else {
@@ -495,6 +597,9 @@ impl<S: Simulation> Client<S> {
         match result {
             Ok(repaired) => {
                 let tick = self.replica.tick();
+                self.predictor
+                    .iter_mut()
+                    .for_each(|predictor| predictor.note_snapshot(before, tick));
                 session.check_from(tick + 1);
                 session.tell(&mut self.outbox, &ToRoom::Loaded { id });
                 self.outbox.event(ClientEvent::SnapshotLoaded { tick });
@@ -536,7 +641,17 @@ impl<S: Simulation> Client<S> {
             if let Some(seat) = seat {
                 self.commands.observe(entry, tick, seat, &mut self.outbox);
             }
+            if let Some(predictor) = &mut self.predictor {
+                predictor.observe(entry, tick, seat);
+            }
         });
+        if let Some(predictor) = &mut self.predictor {
+            predictor.note_confirmed(
+                self.replica.tick(),
+                self.clock.real(),
+                self.playout.interval(),
+            );
+        }
         self.workload.note_step();
         self.playout.note_step(tick, self.clock.real());
         if let Err(fault) = result {
@@ -624,6 +739,12 @@ impl<S: Simulation> Client<S> {
             limits: &self.limits,
             transferring: self.replica.is_downloading(),
         };
+        if let Some(predictor) = &self.predictor {
+            let newest = round.ack.max(self.commands.known_up_to());
+            let aim =
+                predictor.aim(newest, self.commands.delay(), &self.playout, self.clock.real());
+            self.commands.aim_at(Some(aim));
+        }
         session.send(round, &mut self.commands, &mut self.outbox);
         while let Some(request) = self.requests.as_mut().and_then(|it| it.next_to_send()) {
             self.tell(Up::Request(request));
@@ -660,6 +781,12 @@ impl<S: Simulation> Client<S> {
             false if self.replica.can_load() => 0,
             false => self.playout.time_until_stall(now).unwrap_or(LONGEST),
         };
+        let predicted = self
+            .predictor
+            .as_ref()
+            .filter(|_| !self.replica.can_step())
+            .and_then(|it| it.next_due());
+        let step = predicted.map_or(step, |due| step.min(due - now));
         let deadline = self.connection.deadline(&self.limits);
         deadline.map_or(step, |deadline| step.min(deadline - self.clock.awake()))
     }

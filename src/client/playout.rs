@@ -16,6 +16,8 @@ const JITTER_DECAY: i64 = 256;
 #[derive(Debug)]
 pub(super) struct Playout {
     even: bool,
+    /// Another world is shown, so frames are timed but stepped as they come.
+    is_predicting: bool,
     max_jitter: Nanos,
     interval: Nanos,
     /// The jitter buffer of a clean link.
@@ -44,6 +46,7 @@ impl Playout {
     pub(super) fn new(config: &ClientConfig) -> Self {
         Self {
             even: config.even_pace,
+            is_predicting: false,
             max_jitter: nanos(config.max_jitter_buffer),
             interval: 1,
             least_margin: 0,
@@ -71,13 +74,28 @@ impl Playout {
         self.interval
     }
 
+    pub(super) fn set_predicting(&mut self, is_predicting: bool) {
+        (self.is_predicting, self.timing) = (is_predicting, None);
+    }
+
+    /// The earliest that the frame of `tick` can be expected, once frames have shown that.
+    pub(super) fn arrival(&self, tick: Tick) -> Option<Real> {
+        self.timing.as_ref().map(|it| it.earliest[0].min(it.earliest[1]) + self.ideal(tick))
+    }
+
+    /// How much later than that frames have lately come.
+    pub(super) fn jitter(&self) -> Nanos {
+        self.jitter
+    }
+
     /// For how long the oldest of so many waiting frames has been due, roughly.
     pub(super) fn overdue(&self, frames: u64) -> Nanos {
         (frames as Nanos - 2).saturating_mul(self.interval) - self.margin()
     }
 
     pub(super) fn fill_stats(&self, stats: &mut ClientStats) {
-        stats.jitter_buffer = duration(if self.even { self.margin() } else { 0 });
+        stats.jitter_buffer =
+            duration(if self.even && !self.is_predicting { self.margin() } else { 0 });
         stats.network_stalls = self.network_stalls;
         stats.cpu_stalls = self.cpu_stalls;
     }
@@ -85,7 +103,7 @@ impl Playout {
     /// The frames after `before`, up to `newest`, have just arrived.
     #[inline]
     pub(super) fn note_arrival(&mut self, before: Tick, newest: Tick, now: Real) {
-        if !self.even || newest <= self.anchor {
+        if !(self.even || self.is_predicting) || newest <= self.anchor {
             return;
         }
         let best = now - self.ideal(newest);
@@ -178,7 +196,7 @@ impl Playout {
 
     #[inline]
     fn due(&self, tick: Tick) -> Option<Real> {
-        Some(self.timing.as_ref()?.offset + self.ideal(tick))
+        Some(self.timing.as_ref().filter(|_| !self.is_predicting)?.offset + self.ideal(tick))
     }
 }
 

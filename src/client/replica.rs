@@ -10,7 +10,7 @@ use super::stats::{ClientStats, ClientStatus};
 use crate::codec;
 use crate::format::control::{Held, Timeline};
 use crate::format::frame::{Entry, FRAME_OVERHEAD};
-use crate::ids::{SeatState, Tick};
+use crate::ids::{Seat, SeatState, Tick};
 use crate::queue::Queue;
 use crate::reason::Fault;
 use crate::runner::Runner;
@@ -118,6 +118,11 @@ impl<S: Simulation> Replica<S> {
     #[inline]
     pub(super) fn tick(&self) -> Tick {
         self.runner.tick()
+    }
+
+    /// Whether the world has been told that this seat has a player.
+    pub(super) fn knows(&self, seat: Seat) -> bool {
+        self.seats.get(seat.index()).is_some_and(|state| state.is_taken())
     }
 
     pub(super) fn newest(&self) -> Tick {
@@ -252,12 +257,14 @@ impl<S: Simulation> Replica<S> {
         self.has_frames() && !self.is_downloading()
     }
 
-    /// Steps the next frame, and shows its commands and delays to `observe`.
+    /// Steps the next frame, and shows each of its entries to `observe`.
     #[inline]
     pub(super) fn step(&mut self, mut observe: impl FnMut(Entry<'_>)) -> Result<(), Fault> {
-        let observe = |entry: Entry<'_>| match entry {
-            Entry::Seat(seat, change) => self.seats[seat.index()] = change.into(),
-            _ => observe(entry),
+        let observe = |entry: Entry<'_>| {
+            if let Entry::Seat(seat, change) = entry {
+                self.seats[seat.index()] = change.into();
+            }
+            observe(entry);
         };
         let result =
             self.frames.pop().map_or(Ok(()), |((), frame)| self.runner.run(frame, observe));

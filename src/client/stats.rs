@@ -54,4 +54,11 @@ pub struct ClientStats {
     pub bytes_sent: u64,
     /// Bytes handled.
     pub bytes_received: u64,
+    /// Times that the predicted world was corrected. This and the next two count from
+    /// [`predict`](crate::Client::predict).
+    pub rollbacks: u64,
+    /// Steps of the predicted world, repeats included.
+    pub predicted_steps: u64,
+    /// Times that over two tick intervals passed in which the predicted world did not move on.
+    pub predicted_stalls: u64,
 }

@@ -31,6 +31,10 @@ pub enum DelayPolicy {
     Plain,
     /// Never changes. The delay's range and start don't apply.
     Fixed(u32),
+    /// No delay to speak of: each command runs in the first tick that is open when it arrives, and none
+    /// counts as late. That is the least latency without prediction, but it varies with the link, and
+    /// players with shorter round trips act sooner.
+    Soonest,
 }
 
 /// A change of input delay that has been announced.
@@ -117,6 +121,7 @@ impl AdaptiveN {
     ) -> Self {
         let (min, max) = match policy {
             DelayPolicy::Fixed(delay) => (delay, delay),
+            DelayPolicy::Soonest => (1, 1),
             _ => (*range.start(), *range.end().max(range.start())),
         };
         Self {

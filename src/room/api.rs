@@ -436,7 +436,7 @@ impl<S: Simulation> Room<S> {
         if self.has_worlds() {
             return Err(RequestError::NotNow);
         }
-        self.change_setup(data);
+        self.change_setup(data, None);
         Ok(())
     }
 
@@ -470,9 +470,9 @@ impl<S: Simulation> Room<S> {
         Ok(())
     }
 
-    pub(super) fn change_setup(&mut self, data: Vec<u8>) {
+    pub(super) fn change_setup(&mut self, data: Vec<u8>, by: Option<Seat>) {
         Arc::make_mut(&mut self.config).setup.data = data;
-        self.with_services(Services::announce_setup);
+        self.with_services(|services, cx| services.announce_setup(by, cx));
         self.timers.fire(Timer::Phase);
     }
 

@@ -367,7 +367,7 @@ impl<S: Simulation> Room<S> {
     fn apply(&mut self, effect: Option<Effect>) {
         match effect {
             Some(Effect::ChangeSetup(seat, data)) => {
-                self.change_setup(data);
+                self.change_setup(data, Some(seat));
                 self.outbox.event(Event::SetupChanged { seat });
             }
             Some(Effect::Start) => self.begin(),

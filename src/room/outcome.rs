@@ -8,7 +8,8 @@ use crate::ids::Seat;
 /// What the players reported with [`Client::report_result`](crate::Client::report_result).
 ///
 /// The majority is taken among those who reported and those who are still in the match. So a player
-/// who quits without a word blocks nothing, and one who reports early decides nothing.
+/// who quits without a word blocks nothing, and an early report decides nothing while the
+/// others play on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Outcome {

@@ -28,7 +28,7 @@ pub struct RoomStats {
     pub desyncs: u64,
     /// Times that a player returned by frames.
     pub frame_resyncs: u64,
-    /// Snapshots that players loaded: to return, to join late, or as a repair.
+    /// Snapshots that players loaded: to return, to join late, to continue a saved game, or as a repair.
     pub snapshot_resyncs: u64,
     /// Times that the room saved its world or fetched a donor's, checkpoints aside.
     pub snapshots_taken: u64,

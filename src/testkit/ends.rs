@@ -8,7 +8,7 @@ use super::process::Process;
 use crate::local::Loopback;
 use crate::{
     Client, ClientConfig, ClientEvent, ClientOutput, ClientStatus, ConnId, Event, Lane,
-    LocalOutput, Room, Simulation, Wait,
+    LocalOutput, Prediction, Room, Simulation, Wait,
 };
 
 const MILLION: u128 = 1_000_000;
@@ -31,6 +31,7 @@ pub(super) struct Peer<S: Simulation> {
     pub(super) client: Client<S>,
     pub(super) process: Process<PeerDuty>,
     pub(super) config: ClientConfig,
+    pub(super) prediction: Option<Prediction>,
     pub(super) events: Vec<ClientEvent>,
     /// Its latest connection.
     pub(super) conn: Option<usize>,
@@ -112,7 +113,7 @@ impl<S: Simulation> Host<S> {
                 _ => self.room.poll(clock).into(),
             };
             if let Some(local) = &mut local {
-                self.process.charge(Some(local.client.runner_mut()), began);
+                self.process.charge_client(&mut local.client, began);
                 local.finished = matches!(local.client.status(), ClientStatus::Closed(_));
             }
             let duty = match output {
@@ -154,6 +155,7 @@ impl<S: Simulation> Peer<S> {
             client: Client::new(config.clone(), world),
             process: Process::new(),
             config,
+            prediction: None,
             events: Vec::new(),
             conn: None,
             wake: Duration::ZERO,
@@ -170,7 +172,7 @@ impl<S: Simulation> Peer<S> {
 
     /// Takes the time for the calls that the client has made into its world.
     pub(super) fn charge(&mut self, now: Duration) {
-        self.process.charge(Some(self.client.runner_mut()), now);
+        self.process.charge_client(&mut self.client, now);
     }
 
     /// Polls the client, and keeps its duties.

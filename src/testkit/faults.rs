@@ -46,8 +46,9 @@ impl<S: Simulation> Match<'_, S> {
         let mut new = Peer::new(old.config.clone(), (self.make_world)());
         new.events = core::mem::take(&mut old.events);
         new.process = old.process.successor();
-        *old = new;
+        let prediction = core::mem::replace(old, new).prediction;
         self.reschedule(client);
+        prediction.into_iter().for_each(|settings| self.predict(client, settings));
     }
 
     /// Changes a client's world behind its back. The next checked tick is the first wrong one.

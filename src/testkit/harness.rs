@@ -12,7 +12,7 @@ use super::timers::Timers;
 use crate::local::Loopback;
 use crate::{
     Client, ClientConfig, ClientConfigBuilder, ClientEvent, ClientStatus, CommandError, Event,
-    Phase, Reason, Room, RoomConfig, SeatState, Simulation, Tick, Ticket,
+    Phase, Prediction, Reason, Room, RoomConfig, SeatState, Simulation, Tick, Ticket,
 };
 
 /// Virtual time after which a match that has not got where it was sent is taken to be stuck.
@@ -154,6 +154,14 @@ impl<'a, S: Simulation> Match<'a, S> {
         let client = self.peers.len() - 1;
         self.reschedule(client);
         client
+    }
+
+    /// Gives a client a second world to [predict](Client::predict) with, now and after a
+    /// [restart](Self::restart).
+    pub fn predict(&mut self, client: usize, settings: Prediction) {
+        let world = (self.make_world)();
+        self.peers[client].prediction = Some(settings);
+        self.client_mut(client).predict(world, settings);
     }
 
     /// Calls [`Client::submit`].

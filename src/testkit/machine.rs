@@ -75,6 +75,12 @@ impl Machine {
         self.with(Call::Load, time)
     }
 
+    /// Takes this long for [`Simulation::copy_from`](crate::Simulation::copy_from), including any `save` and
+    /// `load` that the world makes for it.
+    pub fn copy(self, time: Duration) -> Self {
+        self.with(Call::Copy, time)
+    }
+
     /// Takes this long for [`Simulation::checksum`](crate::Simulation::checksum), including any
     /// `save` that the world makes for it.
     pub fn checksum(self, time: Duration) -> Self {

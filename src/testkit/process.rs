@@ -5,8 +5,8 @@ use core::time::Duration;
 
 use super::Machine;
 use super::network::Packet;
-use crate::Simulation;
 use crate::runner::Runner;
+use crate::{Client, Simulation};
 
 /// A poll runs whole at the instant it begins, so that no call of the test's falls inside it. Its
 /// duties, of type `D`, are then held until the times at which a real loop would have had them.
@@ -47,6 +47,12 @@ impl<D> Process<D> {
     /// Adds the world's calls since the last look to the work in hand.
     pub(super) fn charge(&mut self, runner: Option<&mut Runner<impl Simulation>>, now: Duration) {
         self.busy_until = self.free_at(now) + self.time_for(runner);
+    }
+
+    /// As [`Self::charge`], for both of a client's worlds.
+    pub(super) fn charge_client(&mut self, client: &mut Client<impl Simulation>, now: Duration) {
+        self.charge(Some(client.runner_mut()), now);
+        self.charge(client.predicted_runner_mut(), now);
     }
 
     /// The first time from `now` on at which the work in hand is done.

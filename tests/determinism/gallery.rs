@@ -1,7 +1,9 @@
 //! Worlds with one planted bug each.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
+use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -17,6 +19,7 @@ const SAME_FRAMES: &str = "the same frames give the same checksums";
 const FRESH: &str = "a loaded world carries on identically (into a fresh world)";
 const USED: &str = "a loaded world carries on identically (into a used world)";
 const CHECKSUM: &str = "the checksum covers the saved state";
+const COPIED: &str = "a copied world carries on identically";
 
 /// Each bug needs commands of at least this, so shrinking has a known end.
 const BIG: u8 = 50;
@@ -357,6 +360,52 @@ fn a_checksum_that_misses_a_field_of_a_sealed_state() {
         }
     }
     report::<World>().blames(CHECKSUM).says("mana: 0 != 1");
+}
+
+#[test]
+fn a_copy_that_keeps_the_old_worlds_extra_units() {
+    #[derive(Default, Serialize, Deserialize)]
+    struct World {
+        units: Vec<u8>,
+    }
+    impl Simulation for World {
+        type Command = u8;
+        fn step(&mut self, frame: &Frame<'_, u8>) {
+            self.units.extend(big(frame));
+        }
+        saved_by_serde!();
+        fn copy_from(&mut self, source: &Self, _: &mut Vec<u8>) -> Result<(), StateError> {
+            self.units.resize(self.units.len().max(source.units.len()), 0);
+            self.units[..source.units.len()].copy_from_slice(&source.units);
+            Ok(())
+        }
+    }
+    report::<World>().blames(COPIED).says("units").shrinks_to(&["gives 50"]);
+}
+
+#[test]
+fn a_copy_that_shares_its_state_with_the_source() {
+    #[derive(Default)]
+    struct World(Rc<Cell<u64>>);
+    impl Simulation for World {
+        type Command = u8;
+        fn step(&mut self, frame: &Frame<'_, u8>) {
+            self.0.set(self.0.get() + big(frame).count() as u64);
+        }
+        fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError> {
+            codec::encode(&self.0.get(), out)
+        }
+        fn load(&mut self, bytes: &[u8]) -> Result<(), StateError> {
+            codec::decode(bytes).map(|count| self.0.set(count))
+        }
+        fn copy_from(&mut self, source: &Self, _: &mut Vec<u8>) -> Result<(), StateError> {
+            self.0.clone_from(&source.0);
+            Ok(())
+        }
+    }
+    Report::of_check(Determinism::without_serde(World::default, 0..100u8))
+        .blames(COPIED)
+        .says("changes its source");
 }
 
 #[test]

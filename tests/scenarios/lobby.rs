@@ -85,8 +85,10 @@ fn a_change_of_setup_clears_the_ready_flags_and_outdates_one_on_its_way() {
         ready(&mut game, 1);
         assert_eq!(ask(&mut game, 1, |it| it.set_setup("mine")), Err(RequestError::NotLeader));
         game.client_mut(0).set_setup("desert").unwrap();
+        // A leader knows its own change.
+        game.client_mut(0).set_ready(true).unwrap();
         assert_eq!(ask(&mut game, 2, |it| it.set_ready(true)), Err(RequestError::Outdated));
-        assert_eq!(shown(&game, 1, |it| it.ready), [false; 3]);
+        assert_eq!(shown(&game, 1, |it| it.ready), [true, false, false]);
         assert_eq!(game.client(2).setup().unwrap().data, b"desert");
 
         ready(&mut game, 1);

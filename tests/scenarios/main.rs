@@ -23,6 +23,8 @@ mod local;
 mod messages;
 mod pace;
 mod polling;
+mod prediction;
+mod prediction_loop;
 mod protocol;
 mod relay;
 mod requests;

@@ -218,8 +218,20 @@ fn save_and_quit_saves_even_in_a_pause() {
         game.room_mut().save_game().unwrap();
         let tick = game.room().tick();
         game.finish();
-        assert_count!(game.events(), 1, Event::GameSaved(saved) if saved.tick() == tick);
+        assert_count!(game.events(), 1, Event::GameSaved(saved) if saved.tick() >= tick);
         assert_eq!(game.room_mut().save_game(), Err(RoomError::Ended));
+    });
+}
+
+#[test]
+fn a_relay_passes_over_a_donor_whose_bytes_do_not_have_the_agreed_checksum() {
+    relayed(|mode| {
+        let mut game = mode.start_with(seats(3), Newer::default);
+        game.room_mut().pause();
+        game.run(secs(1));
+        game.corrupt(0, |world| world.steps = 0);
+        let saved = saved_by_room(&mut game).unwrap();
+        assert_eq!(codec::decode::<Newer>(saved.state()).unwrap().steps, saved.tick());
     });
 }
 

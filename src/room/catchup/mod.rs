@@ -5,6 +5,7 @@ mod backoff;
 mod context;
 mod diagnoses;
 mod requests;
+mod saving;
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -24,11 +25,12 @@ use crate::format::checkpoint::SavedSnapshot;
 use crate::format::extensions::Down;
 use crate::ids::{Seat, SeatState, Tick};
 use crate::reason::Reason;
-use crate::saved::SavedGame;
+
 use crate::simulation::Simulation;
 use crate::time::Awake;
 use diagnoses::Diagnoses;
 use requests::Requests;
+use saving::Saving;
 
 #[derive(Debug)]
 pub(super) struct Catchup {
@@ -41,8 +43,7 @@ pub(super) struct Catchup {
     revisit: bool,
     /// The next snapshot that comes serves as a keyframe.
     owes_keyframe: bool,
-    /// The host wants a saved game, of this tick or a later one.
-    owed_save: Option<Tick>,
+    saving: Saving,
     snapshots_taken: u64,
     snapshot_resyncs: u64,
     frame_resyncs: u64,
@@ -57,7 +58,7 @@ impl Catchup {
             dropped_at: alloc::vec![None; config.setup.seats.into()],
             revisit: false,
             owes_keyframe: false,
-            owed_save: None,
+            saving: Saving::default(),
             snapshots_taken: 0,
             snapshot_resyncs: 0,
             frame_resyncs: 0,
@@ -123,7 +124,7 @@ impl Catchup {
 
     /// Has the next snapshot given to the host as a saved game. The room's own world is saved at once.
     pub(super) fn save_game<S: Simulation>(&mut self, cx: &mut Context<'_, S>) {
-        self.owed_save = Some(cx.sequencer.tick());
+        self.saving.ask(cx.sequencer.tick());
         match cx.authority.donors_mut() {
             Some(donors) => donors.start_afresh(),
             None => self.save(cx),
@@ -132,13 +133,11 @@ impl Catchup {
     }
 
     pub(super) fn owes_save(&self) -> bool {
-        self.owed_save.is_some()
+        self.saving.is_wanted()
     }
 
     pub(super) fn give_up_save(&mut self, outbox: &mut Outbox) {
-        if self.owed_save.take().is_some() {
-            outbox.event(Event::SaveFailed);
-        }
+        self.saving.conclude(outbox);
     }
 
     /// Whether no snapshot could be had for the seat's player, who is to come back by frames.
@@ -442,15 +441,9 @@ impl Catchup {
         if is_keyframe {
             cx.sequencer.record_keyframe(snapshot.tick, snapshot.checksum, &snapshot.state);
         }
-        if self.owed_save.take_if(|tick| *tick <= snapshot.tick).is_some() {
-            let (game, at) =
-                ((&*cx.config.build_id, &cx.config.setup), (snapshot.tick, snapshot.checksum));
-            cx.outbox.event(Event::GameSaved(SavedGame::new(
-                game,
-                at,
-                &snapshot.seats,
-                snapshot.state.clone(),
-            )));
+        if self.saving.is_wanted() {
+            let is_doubtful = trust != Trust::Proven && cx.able_donors().nth(1).is_some();
+            self.saving.offer(&snapshot, is_doubtful, cx.config, cx.outbox);
             cx.timers.fire(Timer::Phase);
         }
         let snapshot = Arc::new(snapshot);

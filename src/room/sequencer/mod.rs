@@ -23,7 +23,7 @@ use crate::format::frame::Entry;
 use crate::format::protocol::{Dialect, Feature};
 use crate::format::v1;
 use crate::ids::{Issuer, Seat, Tick};
-use crate::parts::{Arrival, FrameHistory, InputBuf};
+use crate::parts::{Arrival, DelayPolicy, FrameHistory, InputBuf};
 use crate::reason::{CommandError, Fault};
 use crate::runner::Runner;
 use crate::simulation::Simulation;
@@ -59,6 +59,8 @@ pub(super) struct Sequencer {
     revealed: u64,
     /// Commands stay in their queues, because no player can take more frames.
     holds_commands: bool,
+    /// False if commands are not meant to come in time.
+    counts_late: bool,
     /// Up to this tick, commands may have been aimed by the input delay of a higher speed.
     hasten_until: Tick,
     next_keyframe: Tick,
@@ -83,6 +85,7 @@ impl Sequencer {
             first_tick: config.first_tick,
             revealed: 0,
             holds_commands: false,
+            counts_late: config.delay_policy != DelayPolicy::Soonest,
             hasten_until: 0,
             next_keyframe: Tick::MAX,
             checksum: None,
@@ -219,8 +222,9 @@ impl Sequencer {
         }
         match self.inputs.push(seat.into(), target, bytes) {
             Ok(arrival) => {
-                self.numbers.accept(seat, arrival == Arrival::Late);
-                self.late_commands += u64::from(arrival == Arrival::Late);
+                let is_late = arrival == Arrival::Late && self.counts_late;
+                self.numbers.accept(seat, is_late);
+                self.late_commands += u64::from(is_late);
                 Ok(None)
             }
             Err(CommandError::QueueFull) => Err(Fault::Flood),

@@ -21,6 +21,8 @@ pub(super) struct Board {
     revision: u64,
     leader: Option<Seat>,
     ready: Vec<bool>,
+    /// The leader who has made every change since this revision.
+    author: Option<(Seat, u64)>,
     profiles: Vec<Vec<u8>>,
     /// What clients have been told.
     head: Head,
@@ -40,6 +42,7 @@ impl Board {
     pub(super) fn restore(saved: &SavedBoard) -> Self {
         Self {
             revision: saved.revision,
+            author: None,
             leader: saved.leader,
             ready: saved.ready.clone(),
             profiles: saved.profiles.clone(),
@@ -61,9 +64,17 @@ impl Board {
     }
 
     /// The setup has changed, so nobody has agreed to it.
-    pub(super) fn revise(&mut self) {
+    pub(super) fn revise(&mut self, by: Option<Seat>) {
+        self.author =
+            by.map(|by| self.author.filter(|it| it.0 == by).unwrap_or((by, self.revision)));
         self.revision += 1;
         self.ready.fill(false);
+    }
+
+    /// Whether a player who has seen `revision` knows the present setup. It knows its own changes.
+    pub(super) fn is_known_to(&self, seat: Seat, revision: u64) -> bool {
+        let oldest = self.author.filter(|it| it.0 == seat).map_or(self.revision, |it| it.1);
+        (oldest..=self.revision).contains(&revision)
     }
 
     pub(super) fn leader(&self) -> Option<Seat> {

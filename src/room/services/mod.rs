@@ -244,7 +244,7 @@ impl Services {
         match request {
             Request::Profile(profile) => self.board.choose_profile(seat, profile, cx.outbox),
             Request::Ready(revision) => {
-                require(revision == self.board.revision(), RequestError::Outdated)?;
+                require(self.board.is_known_to(seat, revision), RequestError::Outdated)?;
                 self.board.set_ready(seat, true, cx.outbox);
             }
             Request::Unready => self.board.set_ready(seat, false, cx.outbox),
@@ -329,8 +329,8 @@ impl Services {
     }
 
     /// Tells those in the lobby of the config's new setup, to which nobody has agreed yet.
-    pub(super) fn announce_setup(&mut self, cx: &mut Context<'_>) {
-        self.board.revise();
+    pub(super) fn announce_setup(&mut self, by: Option<Seat>, cx: &mut Context<'_>) {
+        self.board.revise(by);
         let message = Down::Setup { revision: self.revision(), data: &cx.facts.config.setup.data };
         cx.peers.tell_all(cx.peers.in_lobby(), &message, cx.outbox);
     }

@@ -42,7 +42,8 @@ use subject::{Fields, Subject};
 /// 2. The same frames give the same checksums.
 /// 3. A loaded world carries on identically, whether it was fresh or used.
 /// 4. The checksum covers the saved state.
-/// 5. A match over a faulty network ends with all worlds equal.
+/// 5. A world that is copied into, as for prediction, carries on identically.
+/// 6. A match over a faulty network ends with all worlds equal.
 ///
 /// ```
 /// # use lockstep_room::{Frame, Simulation, StateError, codec};

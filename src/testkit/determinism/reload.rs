@@ -1,4 +1,4 @@
-//! A loaded world carries on identically.
+//! A world that was loaded, or copied into, carries on identically.
 
 use alloc::format;
 use alloc::vec::Vec;
@@ -13,6 +13,8 @@ use crate::simulation::{Setup, Simulation};
 pub(super) const FRESH: &str = "a loaded world carries on identically (into a fresh world)";
 pub(super) const USED: &str = "a loaded world carries on identically (into a used world)";
 
+pub(super) const COPIED: &str = "a copied world carries on identically";
+
 const MISSING: Causes = &[
     "a field is missing from `save` or `load`, or is marked `#[serde(skip)]`",
     "the state of a random number generator is not saved",
@@ -24,6 +26,21 @@ const STALE: Causes = &[
     "`load` adds to a collection instead of replacing it",
 ];
 
+const MISCOPIED: Causes = &[
+    "`copy_from` leaves out a field, or keeps a cache or an index of the old state",
+    "`copy_from` adds to a collection instead of replacing it, or leaves its extra items",
+    "the copy shares something with its source, such as an `Rc`",
+];
+
+/// How a world is made the same as another.
+#[derive(Clone, Copy)]
+enum Way {
+    /// It loads the state, after playing up to this tick if it has been used.
+    Load(Option<Tick>),
+    /// It is copied into, after playing up to this tick.
+    Copy(Tick),
+}
+
 /// As for a player who joins late, or whose game was restarted.
 pub(super) fn check_fresh<S: Simulation>(
     subject: &Subject<'_, S>,
@@ -31,7 +48,7 @@ pub(super) fn check_fresh<S: Simulation>(
 ) -> Checked {
     let original = Original::play(subject, script)?;
     let mut marks = script.marks.iter();
-    marks.try_for_each(|&tick| original.load_into(tick, None))
+    marks.try_for_each(|&tick| original.carry_on(tick, Way::Load(None)))
 }
 
 /// As for a player who fell behind, and one who is ahead of a restored room.
@@ -41,8 +58,21 @@ pub(super) fn check_used<S: Simulation>(
 ) -> Checked {
     let original = Original::play(subject, script)?;
     script.marks.iter().try_for_each(|&tick| {
-        original.load_into(tick, Some(script.ticks))?;
-        original.load_into(tick, Some(tick / 2))
+        original.carry_on(tick, Way::Load(Some(script.ticks)))?;
+        original.carry_on(tick, Way::Load(Some(tick / 2)))
+    })
+}
+
+/// As for a predicted world: when it is new, when it is rolled back, and when it has been left behind.
+pub(super) fn check_copied<S: Simulation>(
+    subject: &Subject<'_, S>,
+    script: &Script<S::Command>,
+) -> Checked {
+    let original = Original::play(subject, script)?;
+    script.marks.iter().try_for_each(|&tick| {
+        [0, script.ticks, tick / 2]
+            .into_iter()
+            .try_for_each(|used| original.carry_on(tick, Way::Copy(used)))
     })
 }
 
@@ -69,24 +99,41 @@ impl<'a, S: Simulation> Original<'a, S> {
         self.subject.played(self.setup, &self.frames, tick)
     }
 
-    /// Loads the state of tick `saved` into a world that has played up to `used`, and plays on.
-    fn load_into(&self, saved: Tick, used: Option<Tick>) -> Checked {
+    /// Gives a world the state of tick `saved`, and plays on.
+    fn carry_on(&self, saved: Tick, way: Way) -> Checked {
         let subject = self.subject;
         let fail = |tick, how: &str, loaded: &Runner<S>| {
-            let (which, causes) = match used {
-                None => ("a fresh world that".into(), MISSING),
-                Some(used) => (format!("a world that had reached tick {used} and"), STALE),
+            let (which, causes) = match way {
+                Way::Load(None) => ("a fresh world that loaded".into(), MISSING),
+                Way::Load(Some(used)) => {
+                    (format!("a world that had reached tick {used} and loaded"), STALE)
+                }
+                Way::Copy(used) => {
+                    (format!("a world that had reached tick {used} and copied"), MISCOPIED)
+                }
             };
-            let what = format!("{which} loaded the state of tick {saved} {how}");
+            let what = format!("{which} the state of tick {saved} {how}");
             let original = self.at(tick)?;
             subject.fail(Failure::new(tick, what, causes), original.world(), loaded.world())
         };
 
-        let mut world = self.at(used.unwrap_or(0))?;
-        let source = self.at(saved)?;
-        let state = subject.save(&source)?;
-        if let Err(error) = world.load(saved, &state, self.checksums[saved as usize]) {
+        let (mut source, checksum) = (self.at(saved)?, self.checksums[saved as usize]);
+        let (mut world, result);
+        match way {
+            Way::Load(used) => {
+                world = self.at(used.unwrap_or(0))?;
+                result = world.load(saved, &subject.save(&source)?, checksum);
+            }
+            Way::Copy(used) => {
+                world = self.at(used)?;
+                result = world.copy_from(&source);
+            }
+        }
+        if let Err(error) = result {
             return fail(saved, &format!("fails: {error}"), &world);
+        }
+        if matches!(way, Way::Copy(_)) && subject.checksum(&mut world)? != checksum {
+            return fail(saved, "differs from the original", &world);
         }
         // The checksum is usually of the saved bytes, and so is blind to what `save` leaves out.
         if let Some(fields) = &subject.fields
@@ -99,6 +146,9 @@ impl<'a, S: Simulation> Original<'a, S> {
             if subject.checksum(&mut world)? != self.checksums[tick as usize] {
                 return fail(tick, "differs from the original", &world);
             }
+        }
+        if matches!(way, Way::Copy(_)) && subject.checksum(&mut source)? != checksum {
+            return fail(saved, "changes its source when it steps", &source);
         }
         Ok(())
     }

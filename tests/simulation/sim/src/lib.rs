@@ -11,6 +11,7 @@ mod heap;
 mod majority;
 mod oracle;
 mod plan;
+mod prediction;
 mod requests;
 mod saves;
 mod witness;
@@ -104,7 +105,7 @@ struct Actor {
 
 struct Sim {
     rng: Rng,
-    /// For what goes on beside the frames, so that a seed has the same faults with it and without.
+    /// For prediction and what goes on beside the frames, so that a seed has the same faults without them.
     dice: Rng,
     saves: Vec<SavedGame>,
     plan: Plan,
@@ -160,6 +161,9 @@ impl Sim {
 
     /// Plays the part of the match that has faults, or so much of it.
     fn run_faults(&mut self, limit: Duration) -> Checked {
+        if self.plan.listens() {
+            self.perhaps_predict(0);
+        }
         for _ in self.actors.len()..self.plan.players.into() {
             self.add_actor(false);
         }
@@ -200,6 +204,7 @@ impl Sim {
         self.submit_some();
         self.run_for(ms(300))?;
         self.settle()?;
+        self.check_predictions()?;
         self.report_results();
         self.game.finish();
         self.note("finished".into());
@@ -217,6 +222,7 @@ impl Sim {
         self.game.join_with(config.max_protocol(if old { 1 } else { 2 }), link);
         let late = self.game.now() > Duration::ZERO;
         self.actors.push(Actor { spectator, old, shaken: late, ..Actor::default() });
+        self.perhaps_predict(self.actors.len() - 1);
     }
 
     fn new_link(&mut self) -> Link {
@@ -250,6 +256,7 @@ impl Sim {
         if !self.majority.was_lost() {
             self.bystander.check(&self.game, &self.plan)?;
         }
+        self.check_leads()?;
         self.check_spectator_delay()
     }
 

@@ -61,6 +61,8 @@ pub struct Plan {
     pub old_share: f64,
     pub transfer_bytes: usize,
     pub services: Option<Services>,
+    /// The share of clients that predict.
+    pub predicting_share: f64,
     spectator_delay: Duration,
     delay_policy: DelayPolicy,
     per_player_delay: bool,
@@ -84,7 +86,8 @@ impl Plan {
             waits_for_worlds: dice.chance(0.5),
             listens: plan.relay && plan.spared != Spared::Nothing && dice.chance(0.5),
         });
-        Self { services, ..plan }
+        let delay_policy = if dice.chance(0.1) { DelayPolicy::Soonest } else { plan.delay_policy };
+        Self { services, predicting_share: pick(dice, &[0.0, 0.0, 0.5, 1.0]), delay_policy, ..plan }
     }
 
     fn pick_match(rng: &mut Rng) -> Self {
@@ -105,6 +108,7 @@ impl Plan {
         let (slow_steps, slow_chores) = pick(rng, &[(true, true), (true, false), (false, true)]);
         Self {
             services: None,
+            predicting_share: 0.0,
             spared,
             slow_steps,
             slow_chores,

@@ -29,7 +29,9 @@ impl Sim {
             Event::GameSaved(saved) => Some(saved),
             _ => None,
         });
-        let has_liars = self.plan.relay && self.actors.iter().any(|actor| actor.lied);
+        // A relay room has only a donor's word for the bytes.
+        let has_liars =
+            self.plan.relay && self.actors.iter().any(|it| it.lied || it.corruptions > 0);
         let saves = Vec::from_iter(by_room.filter(|_| !has_liars).chain(&self.saves).cloned());
         let mut sound = Vec::new();
         for saved in saves {

@@ -1,7 +1,7 @@
 //! A world that reports every step to a ledger outside the match.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use lockstep_room::{Frame, Seat, SeatChange, Setup, Simulation, StateError, Tick, codec};
@@ -46,7 +46,9 @@ impl Command {
 #[derive(Debug, Default)]
 pub struct Ledger {
     /// The checksum that healthy worlds have, by timeline and tick.
-    healthy: HashMap<(u32, Tick), u64>,
+    pub healthy: HashMap<(u32, Tick), u64>,
+    /// The timelines and ticks whose frames were not empty.
+    pub eventful: BTreeSet<(u32, Tick)>,
     /// The checksums that corrupted worlds have had, and whose they were.
     pub tainted: HashSet<(usize, Tick, u64)>,
     pub violation: Option<String>,
@@ -58,7 +60,7 @@ pub struct Ledger {
 pub struct State {
     pub tick: Tick,
     pub hash: u64,
-    fork: u32,
+    pub fork: u32,
     pub present: Vec<bool>,
     /// Each with the seat that it came from.
     pub orders: Vec<(u16, Order)>,
@@ -157,7 +159,10 @@ impl Simulation for Witness {
             match (issuer.seat(), command) {
                 (Some(seat), &Command::Order(SEAL, order, ref padding)) => {
                     self.expect(self.state.present[seat.index()], "an empty seat gave a command");
-                    self.expect(command.check().is_ok(), "an illegal command was sealed");
+                    self.expect(
+                        command.check().is_ok() || frame.is_predicted(),
+                        "an illegal command was sealed",
+                    );
                     self.state.orders.push((seat.0, order));
                     self.fold(u64::from(order.0) << 40 | u64::from(order.2));
                     self.fold(padding.len() as u64);
@@ -166,7 +171,18 @@ impl Simulation for Witness {
                 _ => {}
             }
         }
+        if frame.is_predicted() {
+            return;
+        }
+        if !frame.commands().is_empty() || !frame.seat_changes().is_empty() {
+            self.ledger.borrow_mut().eventful.insert((self.state.fork, self.state.tick));
+        }
         self.report();
+    }
+
+    fn copy_from(&mut self, source: &Self, _: &mut Vec<u8>) -> Result<(), StateError> {
+        self.state.clone_from(&source.state);
+        Ok(())
     }
 
     fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError> {
