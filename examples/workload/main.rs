@@ -5,7 +5,9 @@ mod meter;
 mod options;
 mod play;
 mod report;
+mod save;
 mod script;
+mod venue;
 mod verify;
 mod world;
 
@@ -42,7 +44,7 @@ fn run() -> Result<Vec<String>> {
         return Ok(Vec::new());
     };
     let script = options.file.as_deref().map(|path| read(path, Script::parse)).transpose()?;
-    let Outcome { figures, history, recording, problems } = match (&options.verify, &script) {
+    let Outcome { figures, history, recordings, problems } = match (&options.verify, &script) {
         (Some(replay), _) => verify::verify(replay, script.as_ref())?,
         (None, Some(script)) => play::play(script, &options)?,
         (None, None) => return Err("no FILE to play; see --help".into()),
@@ -51,7 +53,9 @@ fn run() -> Result<Vec<String>> {
         std::fs::write(path, report::dump(&history)).map_err(about(path))?;
     }
     if let Some(path) = &options.record {
-        std::fs::write(path, recording).map_err(about(path))?;
+        for (path, recording) in report::replay_paths(path, recordings.len()).zip(recordings) {
+            std::fs::write(&path, recording).map_err(about(&path))?;
+        }
     }
     let text = if options.json { format!("{figures}\n") } else { report::table(&figures) };
     std::io::stdout().write_all(text.as_bytes())?;

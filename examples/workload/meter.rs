@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use lockstep_room::testkit::Match;
 use lockstep_room::{ClientStatus, Seat, Tick};
 
-use crate::world::World;
+use crate::venue::Game;
 
 #[derive(Debug, Default)]
 pub struct Meter {
     players: Vec<Player>,
-    /// From `submit` to the step on the submitter's own client.
+    /// From the first `submit` to the step on the submitter's own client.
     latencies: Vec<Duration>,
     /// Times that a playing client went over two tick intervals without a step.
     pub stalls: u64,
@@ -34,13 +33,21 @@ impl Meter {
         Self { players: vec![Player::default(); seats.into()], ..Self::default() }
     }
 
-    pub fn note_submit(&mut self, player: usize, now: Duration) {
-        self.players[player].submitted.push(now);
+    /// `number` counts the player's commands from 0. One that is given again keeps its first time.
+    pub fn note_submit(&mut self, player: usize, number: usize, now: Duration) {
+        let submitted = &mut self.players[player].submitted;
+        if number == submitted.len() {
+            submitted.push(now);
+        }
+    }
+
+    pub fn note_new_clients(&mut self) {
+        self.players.iter_mut().for_each(|player| player.last_step = None);
     }
 
     /// Call this after every instant at which something happened.
-    pub fn observe(&mut self, game: &Match<'_, World>) {
-        let (room, now) = (game.room(), game.now());
+    pub fn observe(&mut self, game: &Game, now: Duration) {
+        let room = game.room();
         if room.tick() > self.tick {
             let delay = room.player(Seat(0)).map_or(0, |player| player.delay);
             self.delay_sum += u64::from(delay) * (room.tick() - self.tick);

@@ -36,12 +36,18 @@ Faults, each repeatable, with times in seconds from the start:
   --outage PLAYER:AT_S:FOR_S  Close a player's connection, and keep it away that long
   --corrupt PLAYER:AT_S       Damage a player's world
   --handover AT_S             Move the match to a new room, which takes a second
+  --save AT_S                 Save the game, end the match, and continue in a new one with new
+                              clients, which give again the commands that had not run. No time
+                              passes in between, so an outage goes on in the new match. The
+                              figures cover all the matches; loading the game is no resync
 
 Output:
   --json                      Print the figures as one JSON object
   --dump OUT                  Write what the last seat's world ran: tick, player, payload_hex
-  --record OUT                Write the match's replay
+  --record OUT                Write the match's replay. With --save each match has its own: the last
+                              goes to OUT, and those before it to OUT.1, OUT.2 and so on
   --verify REPLAY             Play a replay in place of a match; with FILE, compare their commands
+                              from where the replay begins
   -h, --help                  Print this
 
 Exits with 0 if every command ran once, in its player's order, and the worlds agree, or if the
@@ -53,6 +59,7 @@ pub enum Fault {
     Outage { player: usize, time: Duration },
     Corrupt { player: usize },
     Handover,
+    Save,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -126,6 +133,7 @@ impl Options {
             "--handover" => {
                 self.faults.push((value(parser, flag, "AT_S", seconds)?, Fault::Handover));
             }
+            "--save" => self.faults.push((value(parser, flag, "AT_S", seconds)?, Fault::Save)),
             _ => return Err(lexopt::Error::UnexpectedOption(flag.into()).into()),
         }
         Ok(())
@@ -193,6 +201,9 @@ mod tests {
             ("a --outage 0:300", "--outage takes PLAYER:AT_S:FOR_S"),
             ("a --corrupt 0:-1", "--corrupt takes"),
             ("a --handover 1e99", "--handover takes"),
+            ("a --save -1", "--save takes AT_S (times from 0 to 86400 s), not \"-1\""),
+            ("a --save 86401", "--save takes"),
+            ("--save 5 --verify a", "--save does not go with --verify"),
             ("a --slow 40", "--slow takes PLAYER:MS_PER_STEP (0 to 60000 ms), not \"40\""),
             ("a --slow 0:-1", "--slow takes"),
             ("a --slow 0:inf", "--slow takes"),

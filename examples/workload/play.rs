@@ -1,12 +1,9 @@
 //! Plays a script's commands and the chosen faults through a match.
 
-use std::collections::VecDeque;
-use std::ffi::OsStr;
 use std::time::Duration;
 
-use lockstep_room::testkit::{Link, Machine, Match, Trace};
 use lockstep_room::{
-    ClientStatus, CommandError, DelayPolicy, Event, Phase, Reason, RoomConfig, RoomStats,
+    ClientStatus, CommandError, Event, Phase, Reason, RoomStats, SavedGame, Simulation,
 };
 use serde_json::json;
 
@@ -14,23 +11,58 @@ use crate::Result;
 use crate::meter::Meter;
 use crate::options::{Fault, Options};
 use crate::report::Outcome;
+use crate::save::save;
 use crate::script::{Command, Script};
-use crate::world::{BUILD_ID, Journal, World};
+use crate::venue::{self, Game, PATIENCE, Venue};
+use crate::world::{Journal, World};
 
-const DATAGRAM_SIZE: usize = 1200;
 const HANDOVER_TIME: Duration = Duration::from_secs(1);
 /// How often a command is offered again to a client whose queue is full.
 const RETRY: Duration = Duration::from_millis(10);
 /// Play goes on this long after the last fault, so that the room notices it.
 const AFTERMATH: Duration = Duration::from_secs(5);
-/// The longest wait for the players to join, and for their last commands to run.
-const PATIENCE: Duration = Duration::from_secs(600);
 
-struct Run {
-    game: Match<'static, World>,
+struct Run<'a> {
+    venue: Venue<'a>,
+    game: Game,
+    clock: Clock,
+    players: Vec<Player<'a>>,
     meter: Meter,
-    /// The figures of the rooms that have handed over.
+    /// The figures of the rooms that have handed over or finished.
     rooms: Vec<RoomStats>,
+    /// What the clients of the finished matches sent.
+    bytes_up: u64,
+    /// The snapshots that brought saved games to new clients. A room counts them as resyncs.
+    first_loads: u64,
+    recordings: Vec<Vec<u8>>,
+    problems: Vec<String>,
+}
+
+/// The script's time, which stands still from a save until the next match starts.
+#[derive(Clone, Copy, Default)]
+struct Clock {
+    /// In the earlier matches.
+    played: Duration,
+    /// When this match started, in its own time.
+    start: Duration,
+}
+
+impl Clock {
+    fn read(self, game: &Game) -> Duration {
+        self.played + (game.now() - self.start)
+    }
+}
+
+/// What outlasts a seat's client.
+#[derive(Clone, Default)]
+struct Player<'a> {
+    /// Every command whose time has come.
+    due: Vec<&'a Command>,
+    /// How many of those its client has been given, or ran before the last save.
+    given: usize,
+    away_until: Duration,
+    /// Why it did not stay to the end, if it didn't.
+    exit: Option<String>,
 }
 
 pub fn play(script: &Script, options: &Options) -> Result<Outcome> {
@@ -38,55 +70,25 @@ pub fn play(script: &Script, options: &Options) -> Result<Outcome> {
     faults.sort_by_key(|&(at, _)| at);
     let victims = faults.iter().filter_map(|&(_, fault)| match fault {
         Fault::Outage { player, .. } | Fault::Corrupt { player } => Some(player),
-        Fault::Handover => None,
+        Fault::Handover | Fault::Save => None,
     });
     let mut named = victims.chain(options.slow.iter().map(|&(player, _)| player));
     if let Some(player) = named.find(|&player| player >= script.seats.into()) {
         let last = script.seats - 1;
         return Err(format!("there is no player {player}: the file has 0 to {last}").into());
     }
-    let game = set_up(script.seats, options)?;
-    let mut run = Run { game, meter: Meter::new(script.seats), rooms: Vec::new() };
-    if run.game.run_until(PATIENCE, |game| game.room().phase() != Phase::Lobby) {
+    let mut run = Run::new(script.seats, options)?;
+    if run.start(Duration::ZERO) {
         run.follow(&script.commands, &faults)?;
         run.run_until(PATIENCE, is_settled);
     }
-    run.game.finish();
+    run.finish();
+    run.note_exits();
     Ok(run.outcome(script))
 }
 
-fn set_up(seats: u16, options: &Options) -> Result<Match<'static, World>> {
-    let policy = if options.plain_delay { DelayPolicy::Plain } else { DelayPolicy::default() };
-    let config = RoomConfig::builder(1).build_id(BUILD_ID).seats(seats).seed(options.seed);
-    let config = config.delay_policy(policy).record(options.record.is_some()).build()?;
-    let journal = Journal::default();
-    let make_world = move || World::new(&journal);
-    let mut game = match options.relay {
-        true => Match::relay(config, make_world),
-        false => Match::new(config, make_world),
-    };
-    let mut link = Link::rtt(options.rtt).loss(options.loss);
-    if options.datagrams {
-        link = link.datagrams(DATAGRAM_SIZE);
-    }
-    if let Some(prefix) = &options.link {
-        game.join(link.clone().traces(trace(prefix, ".up")?, trace(prefix, ".down")?));
-    }
-    game.join_all(link);
-    for &(player, step) in &options.slow {
-        game.set_machine(player, Machine::default().step(step));
-    }
-    Ok(game)
-}
-
-fn trace(prefix: &OsStr, ending: &str) -> Result<Trace> {
-    let mut path = prefix.to_owned();
-    path.push(ending);
-    crate::read(path.as_ref(), |text| Ok(text.parse()?))
-}
-
 /// Whether every client is out for good, or is in step and has seen all its commands run.
-fn is_settled(game: &Match<'_, World>) -> bool {
+fn is_settled(game: &Game) -> bool {
     (0..game.clients()).map(|index| game.client(index)).all(|client| match client.status() {
         ClientStatus::Closed(_) => true,
         ClientStatus::Playing => client.stats().waiting_commands == 0,
@@ -95,7 +97,7 @@ fn is_settled(game: &Match<'_, World>) -> bool {
 }
 
 /// Why a player did not stay to the end, if it didn't.
-fn exit(game: &Match<'_, World>, player: u16) -> Option<String> {
+fn exit(game: &Game, player: u16) -> Option<String> {
     let by_room = game.events().iter().find_map(|event| match event {
         Event::Left { seat, reason } if seat.0 == player => Some(reason.clone()),
         _ => None,
@@ -108,33 +110,58 @@ fn exit(game: &Match<'_, World>, player: u16) -> Option<String> {
     Some(format!("player {player} stopped at tick {}: {reason}", client.tick()))
 }
 
-impl Run {
-    fn run_until(&mut self, limit: Duration, done: impl Fn(&Match<'_, World>) -> bool) {
+impl<'a> Run<'a> {
+    fn new(seats: u16, options: &'a Options) -> Result<Self> {
+        let mut venue = Venue::new(seats, options)?;
+        Ok(Self {
+            game: venue.open(None)?,
+            venue,
+            clock: Clock::default(),
+            players: vec![Player::default(); seats.into()],
+            meter: Meter::new(seats),
+            rooms: Vec::new(),
+            bytes_up: 0,
+            first_loads: 0,
+            recordings: Vec::new(),
+            problems: Vec::new(),
+        })
+    }
+
+    /// Waits for the match to start, and returns whether it has. The script goes on from `played`.
+    fn start(&mut self, played: Duration) -> bool {
+        let has_started = venue::start(&mut self.game);
+        self.clock = Clock { played, start: self.game.now() };
+        has_started
+    }
+
+    fn now(&self) -> Duration {
+        self.clock.read(&self.game)
+    }
+
+    fn run_until(&mut self, limit: Duration, done: impl Fn(&Game) -> bool) {
         self.game.run_until(limit, |game| {
-            self.meter.observe(game);
+            self.meter.observe(game, self.clock.read(game));
             done(game)
         });
     }
 
-    /// Gives each command and fault its turn. Both are in order of time, which counts from now.
-    fn follow(&mut self, commands: &[Command], faults: &[(Duration, Fault)]) -> Result<()> {
-        let start = self.game.now();
+    /// Gives each command and fault its turn. Both are in order of time.
+    fn follow(&mut self, commands: &'a [Command], faults: &[(Duration, Fault)]) -> Result<()> {
         let end = faults.last().map_or(Duration::ZERO, |&(at, _)| at + AFTERMATH);
         let (mut commands, mut faults) = (commands.iter().peekable(), faults.iter().peekable());
-        let mut due = vec![VecDeque::new(); self.game.clients()];
         loop {
-            let now = self.game.now() - start;
+            let now = self.now();
             while let Some(&(_, fault)) = faults.next_if(|fault| fault.0 <= now) {
-                self.cause(fault);
+                self.cause(fault)?;
             }
             while let Some(command) = commands.next_if(|command| command.at <= now) {
-                due[usize::from(command.player)].push_back(command);
+                self.players[usize::from(command.player)].due.push(command);
             }
-            due.iter_mut().try_for_each(|queue| self.submit(queue))?;
+            (0..self.players.len()).try_for_each(|player| self.submit(player))?;
             let next = [
                 commands.peek().map(|command| command.at),
                 faults.peek().map(|fault| fault.0),
-                due.iter().any(|queue| !queue.is_empty()).then_some(now + RETRY),
+                self.players.iter().any(|it| it.given < it.due.len()).then_some(now + RETRY),
                 (now < end).then_some(end),
             ];
             match next.into_iter().flatten().min() {
@@ -145,46 +172,100 @@ impl Run {
     }
 
     /// Submits one player's commands, as far as its client has room.
-    fn submit(&mut self, queue: &mut VecDeque<&Command>) -> Result<()> {
-        while let Some(command) = queue.front() {
-            let player = command.player.into();
+    fn submit(&mut self, player: usize) -> Result<()> {
+        let now = self.now();
+        let Player { due, given, .. } = &mut self.players[player];
+        while let Some(command) = due.get(*given) {
             match self.game.submit(player, &command.payload) {
-                Ok(()) => self.meter.note_submit(player, self.game.now()),
+                Ok(()) => self.meter.note_submit(player, *given, now),
                 Err(CommandError::QueueFull) => break,
                 // The outcome says why the player is out.
                 Err(CommandError::Ended) => {}
                 Err(error) => return Err(format!("line {}: {error}", command.line).into()),
             }
-            queue.pop_front();
+            *given += 1;
         }
         Ok(())
     }
 
-    fn cause(&mut self, fault: Fault) {
+    fn cause(&mut self, fault: Fault) -> Result<()> {
         match fault {
-            Fault::Outage { player, time } => self.game.cut(player, time),
-            Fault::Corrupt { player } => self.game.corrupt(player, World::corrupt),
-            Fault::Handover if self.game.room().phase() == Phase::Running => {
-                self.rooms.push(self.game.hand_over(HANDOVER_TIME));
+            Fault::Outage { player, time } => {
+                self.game.cut(player, time);
+                let until = self.now() + time;
+                self.players[player].away_until = self.players[player].away_until.max(until);
             }
-            Fault::Handover => {}
+            Fault::Corrupt { player } => self.game.corrupt(player, World::corrupt),
+            Fault::Handover | Fault::Save if self.game.room().phase() != Phase::Running => {}
+            Fault::Handover => self.rooms.push(self.game.hand_over(HANDOVER_TIME)),
+            Fault::Save => self.save_and_continue()?,
+        }
+        Ok(())
+    }
+
+    fn save_and_continue(&mut self) -> Result<()> {
+        let now = self.now();
+        let Some(bytes) = save(&mut self.game) else {
+            self.problems.push(format!("the game could not be saved at {now:?}"));
+            self.clock = Clock { played: now, start: self.game.now() };
+            return Ok(());
+        };
+        self.note_exits();
+        // A player who is away must not return to both matches, or its return counts twice.
+        for (index, _) in self.players.iter().enumerate().filter(|(_, it)| it.away_until > now) {
+            self.game.cut(index, PATIENCE);
+        }
+        self.finish();
+
+        let saved = SavedGame::read(&bytes)?;
+        let mut world = World::new(&Journal::default());
+        world.load(saved.state())?;
+        self.game = self.venue.open(Some(saved))?;
+        self.meter.note_new_clients();
+        if !self.start(now) {
+            self.problems.push(format!("the game that was saved at {now:?} did not start"));
+        }
+        self.first_loads += self.game.room().stats().snapshot_resyncs;
+        for (index, player) in self.players.iter_mut().enumerate() {
+            player.given = world.count(index);
+            if player.exit.is_some() {
+                self.game.client_mut(index).leave();
+            } else if player.away_until > now {
+                self.game.cut(index, player.away_until - now);
+            }
+        }
+        Ok(())
+    }
+
+    fn note_exits(&mut self) {
+        for (seat, player) in (0..).zip(&mut self.players) {
+            player.exit = player.exit.take().or_else(|| exit(&self.game, seat));
         }
     }
 
-    fn outcome(self, script: &Script) -> Outcome {
-        let Self { game, mut meter, mut rooms } = self;
-        rooms.push(game.room().stats());
-        let total = |figure: fn(&RoomStats) -> u64| rooms.iter().map(figure).sum::<u64>();
-        let clients = || (0..game.clients()).map(|index| game.client(index));
+    /// Ends the match, and keeps its figures and its replay.
+    fn finish(&mut self) {
+        let game = &mut self.game;
+        game.finish();
+        self.rooms.push(game.room().stats());
+        let sent = |index| game.client(index).stats().bytes_sent;
+        self.bytes_up += (0..game.clients()).map(sent).sum::<u64>();
+        self.recordings.push(game.recording().to_vec());
+    }
 
-        let mut problems: Vec<_> = (0..script.seats).filter_map(|seat| exit(&game, seat)).collect();
-        let worlds_agree = problems.is_empty() && game.worlds_agree();
+    fn outcome(self, script: &Script) -> Outcome {
+        let Self { game, players, mut meter, rooms, recordings, mut problems, .. } = self;
+        let total = |figure: fn(&RoomStats) -> u64| rooms.iter().map(figure).sum::<u64>();
+        let clients = (0..game.clients()).map(|index| game.client(index));
+
+        let worlds_agree = players.iter().all(|it| it.exit.is_none()) && game.worlds_agree();
+        problems.extend(players.into_iter().filter_map(|player| player.exit));
         if !game.worlds_agree() {
             let is_tie = |event: &&Event| matches!(event, Event::Undecided { .. });
             problems.extend(game.events().iter().find(is_tie).map(Event::to_string));
             problems.push("the worlds do not agree".into());
         }
-        let furthest = clients().max_by_key(|client| client.tick());
+        let furthest = clients.max_by_key(|client| client.tick());
         let executed = furthest.map_or(Vec::new(), |client| client.world().history());
         problems.extend(script.compare(&executed));
 
@@ -196,18 +277,18 @@ impl Run {
             "late": total(|room| room.late_commands),
             "desyncs": total(|room| room.desyncs),
             "frame_resyncs": total(|room| room.frame_resyncs),
-            "snapshot_resyncs": total(|room| room.snapshot_resyncs),
+            "snapshot_resyncs": total(|room| room.snapshot_resyncs) - self.first_loads,
             "delay_mean": meter.delay_mean(),
             "delay_changes": total(|room| room.delay_changes),
             "stalls": meter.stalls,
             "latency_p50_ms": meter.latency_ms(50),
             "latency_p99_ms": meter.latency_ms(99),
             "bytes_down": total(|room| room.bytes_sent),
-            "bytes_up": clients().map(|client| client.stats().bytes_sent).sum::<u64>(),
+            "bytes_up": self.bytes_up,
             "worlds_agree": worlds_agree,
         });
         let history = game.client(game.clients() - 1).world().history();
-        Outcome { figures, history, recording: game.recording().to_vec(), problems }
+        Outcome { figures, history, recordings, problems }
     }
 }
 
@@ -246,11 +327,78 @@ mod tests {
             assert!(figures["desyncs"] == 1 && figures["snapshot_resyncs"] == 2, "{figures}");
             assert_eq!(outcome.history.len(), 600);
 
-            let replayed = play_back(&outcome.recording, Some(&script()));
+            let replayed = play_back(&outcome.recordings[0], Some(&script()));
             assert_eq!((replayed.problems, replayed.history), (vec![], outcome.history));
-            let cut = play_back(&outcome.recording[..outcome.recording.len() - 1], None);
+            let cut = play_back(outcome.recordings[0].split_last().unwrap().1, None);
             assert!(cut.problems[0].contains("cut short"), "{:?}", cut.problems);
         }
+    }
+
+    #[test]
+    fn saves_at_any_time_leave_every_command_to_run_once() {
+        for args in [
+            "--save 0",
+            "--save 20 --save 20",
+            "--save 90",
+            "--save 20.05 --save 20.1 --rtt 300 --loss 0.1 --datagrams",
+            "--save 30 --slow 1:47.6",
+            "--handover 20 --save 20 --handover 20",
+            "--outage 0:10:8 --outage 1:10:8 --outage 2:10:8 --save 12",
+        ] {
+            for mode in ["", "--relay"] {
+                let Outcome { figures, history, problems, .. } =
+                    run(&script(), &format!("{args} {mode}"));
+                assert_eq!(problems, [""; 0], "{args} {mode}");
+                assert_eq!(script().compare(&history), [""; 0], "{args} {mode}");
+                assert!(figures["submitted"] == 600 && figures["executed"] == 600, "{figures}");
+            }
+        }
+    }
+
+    #[test]
+    fn figures_add_up_over_saves() {
+        for mode in ["", "--relay"] {
+            let faults = format!("--outage 0:5:2 --outage 1:15:20 --corrupt 2:40 {mode}");
+            let whole = run(&script(), &faults).figures;
+            let parts = run(&script(), &format!("{faults} --save 6 --save 25 --save 45")).figures;
+            for name in ["desyncs", "frame_resyncs", "snapshot_resyncs", "worlds_agree"] {
+                assert_eq!(parts[name], whole[name], "{name} {mode}");
+            }
+            // The slowest commands are those of the long outage, which a save must not shorten.
+            for name in ["ticks", "bytes_up", "bytes_down", "latency_p50_ms", "latency_p99_ms"] {
+                let ratio = parts[name].as_f64().unwrap() / whole[name].as_f64().unwrap();
+                assert!((0.95..1.2).contains(&ratio), "{name} {mode}: {parts} against {whole}");
+            }
+        }
+    }
+
+    #[test]
+    fn each_match_of_a_saved_game_has_a_replay() {
+        for mode in ["", "--relay"] {
+            let outcome = run(&script(), &format!("--save 20 --save 40 --record unused {mode}"));
+            let [first, second, last] = &outcome.recordings[..] else { panic!("not three") };
+            for earlier in [first, second] {
+                assert_eq!(play_back(earlier, None).problems, [""; 0], "{mode}");
+            }
+            let last = play_back(last, Some(&script()));
+            assert_eq!(last.problems, [""; 0], "{mode}");
+            assert!(last.history.len() >= 200 && outcome.history.ends_with(&last.history));
+        }
+    }
+
+    #[test]
+    fn a_save_does_not_give_a_lost_seat_back() {
+        let [whole, parts] =
+            ["", "--save 45"].map(|save| run(&script(), &format!("--outage 1:5:40 {save}")));
+        assert_eq!(parts.problems, whole.problems);
+        assert_eq!(parts.figures["executed"], whole.figures["executed"]);
+    }
+
+    #[test]
+    fn a_save_that_no_world_is_fit_for_fails_the_run() {
+        let duel = Script::parse("0\t0\t01\n0\t1\t02").unwrap();
+        let problems = run(&duel, "--relay --corrupt 0:1 --save 2").problems;
+        assert_eq!(problems[0], "the game could not be saved at 2s");
     }
 
     #[test]

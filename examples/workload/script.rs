@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use crate::Result;
-use crate::world::Executed;
+use crate::world::{Executed, World};
 
 /// Any later time is taken for a mistake, such as a date, which would play for ever.
 pub const LONGEST_MATCH: Duration = Duration::from_secs(24 * 3600);
 const MAX_SEATS: u16 = 1000;
 const HEADER: [&str; 3] = ["time_ms", "player", "payload_hex"];
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Command {
     pub line: usize,
     pub at: Duration,
@@ -45,6 +45,18 @@ impl Script {
         commands.sort_by_key(|command| command.at);
         let last_seat = commands.iter().map(|command| command.player).max();
         Ok(Self { seats: last_seat.ok_or("the file has no commands")? + 1, commands })
+    }
+
+    /// The commands that `world` has yet to run.
+    pub fn after(&self, world: &World) -> Self {
+        let mut seen = vec![0; self.seats.into()];
+        let is_to_come = |command: &&Command| {
+            let player = usize::from(command.player);
+            seen[player] += 1;
+            seen[player] > world.count(player)
+        };
+        let commands = self.commands.iter().filter(is_to_come).cloned().collect();
+        Self { seats: self.seats, commands }
     }
 
     /// For each player whose commands did not run exactly once and in order, what happened.

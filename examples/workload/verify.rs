@@ -18,7 +18,10 @@ pub fn verify(path: &Path, script: Option<&Script>) -> Result<Outcome> {
 
 pub fn play_back(source: impl Source, script: Option<&Script>) -> Outcome {
     let world = World::new(&Journal::default());
-    let (ending, ticks, history) = match Player::new(Reader::new(source), BUILD_ID, world) {
+    let player = Player::new(Reader::new(source), BUILD_ID, world);
+    // The replay of a saved game begins with some of the commands behind it.
+    let script = script.zip(player.as_ref().ok()).map(|(script, it)| script.after(it.world()));
+    let (ending, ticks, history) = match player {
         Ok(mut player) => (player.play_to_end(), player.tick(), player.world().history()),
         Err(error) => (Err(error), 0, Vec::new()),
     };
@@ -29,5 +32,5 @@ pub fn play_back(source: impl Source, script: Option<&Script>) -> Outcome {
     };
     let figures =
         json!({ "ticks": ticks, "executed": history.len(), "verified": problems.is_empty() });
-    Outcome { figures, history, recording: Vec::new(), problems }
+    Outcome { figures, history, recordings: Vec::new(), problems }
 }
