@@ -82,7 +82,8 @@ pub fn play(script: &Script, options: &Options) -> Result<Outcome> {
         run.follow(&script.commands, &faults)?;
         run.run_until(PATIENCE, is_settled);
     }
-    run.finish();
+    run.game.finish();
+    run.keep_figures();
     run.note_exits();
     Ok(run.outcome(script))
 }
@@ -215,7 +216,10 @@ impl<'a> Run<'a> {
         for (index, _) in self.players.iter().enumerate().filter(|(_, it)| it.away_until > now) {
             self.game.cut(index, PATIENCE);
         }
-        self.finish();
+        // Only the room is waited for: a very slow client may need hours for its last frames.
+        self.game.room_mut().end();
+        self.game.run_until(PATIENCE, |game| game.room().phase() == Phase::Finished);
+        self.keep_figures();
 
         let saved = SavedGame::read(&bytes)?;
         let mut world = World::new(&Journal::default());
@@ -243,10 +247,9 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Ends the match, and keeps its figures and its replay.
-    fn finish(&mut self) {
-        let game = &mut self.game;
-        game.finish();
+    /// Keeps the figures and the replay of a match that has finished.
+    fn keep_figures(&mut self) {
+        let game = &self.game;
         self.rooms.push(game.room().stats());
         let sent = |index| game.client(index).stats().bytes_sent;
         self.bytes_up += (0..game.clients()).map(sent).sum::<u64>();
@@ -340,6 +343,7 @@ mod tests {
             "--save 0",
             "--save 20 --save 20",
             "--save 90",
+            "--rtt 0 --corrupt 0:20.02 --save 20.02",
             "--save 20.05 --save 20.1 --rtt 300 --loss 0.1 --datagrams",
             "--save 30 --slow 1:47.6",
             "--handover 20 --save 20 --handover 20",
@@ -392,6 +396,12 @@ mod tests {
             ["", "--save 45"].map(|save| run(&script(), &format!("--outage 1:5:40 {save}")));
         assert_eq!(parts.problems, whole.problems);
         assert_eq!(parts.figures["executed"], whole.figures["executed"]);
+    }
+
+    #[test]
+    fn a_save_does_not_wait_for_a_hopeless_machine() {
+        let problems = run(&script(), "--slow 0:60000 --save 3").problems;
+        assert!(problems[0].starts_with("player 0 stopped"), "{problems:?}");
     }
 
     #[test]

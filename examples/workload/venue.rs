@@ -71,8 +71,7 @@ impl<'a> Venue<'a> {
 
 /// Runs a new match until its clock starts, and returns whether it has.
 pub fn start(game: &mut Game) -> bool {
-    let is_start = |event: &Event| matches!(event, Event::Started { .. });
-    game.run_until(PATIENCE, |game| game.events().iter().any(is_start))
+    game.run_until(PATIENCE, |game| game.events().contains(&Event::Started))
 }
 
 fn trace(prefix: &OsStr, ending: &str) -> Result<Trace> {
