@@ -21,8 +21,18 @@ const TO_CLIENT: [&str; 14] = [
     "Farewell",
 ];
 /// From `10` on.
-const EXTENSIONS_TO_ROOM: &[&str] = &["WorldTooLarge"];
-const EXTENSIONS_TO_CLIENT: &[&str] = &["FellBehind", "FinalChecksum"];
+const EXTENSIONS_TO_ROOM: &[&str] = &["WorldTooLarge", "Request", "Pong", "Built"];
+const EXTENSIONS_TO_CLIENT: &[&str] = &[
+    "FellBehind",
+    "FinalChecksum",
+    "Answers",
+    "Message",
+    "MessagesFrom",
+    "Board",
+    "Ping",
+    "Setup",
+    "Build",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kind {

@@ -3,8 +3,12 @@
 //! It does no IO, so [`check`] runs on any target.
 
 mod commands;
+mod details;
 mod kinds;
+mod lobby_files;
+mod lobby_script;
 pub mod rig;
+mod saved;
 pub mod script;
 mod v1;
 mod v2;
@@ -15,6 +19,7 @@ use std::fmt::{Debug, Write};
 use lockstep_room::replay::{Ending, Player, Reader};
 use lockstep_room::{Room, Tick, codec};
 
+use details::Detail;
 use kinds::Kind;
 use rig::Wire;
 use world::World;
@@ -41,15 +46,21 @@ pub fn check() -> Result<(), String> {
         commands::check()?;
         version_1_replay()?;
         version_1_checkpoint()?;
-        version_2_checkpoint()
+        version_2_checkpoint()?;
+        checkpoint_of_a_lobby()?;
+        checkpoint_of_a_pause()?;
+        replay_with_profiles()?;
+        version_1_saved_game()
     };
     all().map_err(|error| error.to_string())
 }
 
+pub use lobby_files::{checkpoint_of_a_lobby, checkpoint_of_a_pause, replay_with_profiles};
+pub use saved::{check as version_1_saved_game, write as todays_saved_game};
 pub use v1::{checkpoint as version_1_checkpoint, replay as version_1_replay};
 pub use v2::checkpoint as version_2_checkpoint;
 
-/// Plays the scripts. It fails unless every kind of message is sent, and the files open whole.
+/// Plays the scripts. It fails unless every kind of message and field is sent, and the files open whole.
 pub fn files() -> Outcome<[File; 5]> {
     let played = script::with_a_world(1)?;
     let wires_1 = [played.wire, script::relayed(1)?, script::changing_delay(1)?];
@@ -59,6 +70,8 @@ pub fn files() -> Outcome<[File; 5]> {
         script::changing_delay(2)?,
         script::caught_up()?,
         script::too_slow()?,
+        lobby_script::from_lobby_to_result()?,
+        lobby_script::continued()?,
     ];
 
     let checksums = play(&played.replay)?;
@@ -80,6 +93,10 @@ fn transcript(protocol: u32, wires: &[Wire]) -> Outcome<String> {
     let is_unsent = |kind: &Kind| wires.iter().all(|wire| !wire.kinds.contains(kind));
     if let Some(kind) = Kind::all(protocol).find(is_unsent) {
         return Err(format!("no script of protocol {protocol} sends {kind:?}").into());
+    }
+    let is_unseen = |detail: &Detail| wires.iter().all(|wire| !wire.details.contains(detail));
+    if let Some(detail) = details::all().find(is_unseen).filter(|_| protocol == 2) {
+        return Err(format!("no script sends {detail:?}").into());
     }
     let mut text = String::from("# ms, client, -> to the room or <- from it, lane, kind, bytes\n");
     text.extend(wires.iter().map(|wire| wire.text.as_str()));

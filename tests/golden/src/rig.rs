@@ -5,20 +5,25 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use lockstep_room::{
-    Client, ClientConfigBuilder, ClientOutput, ConnId, Lane, Message, Output, Room, Simulation,
+    Client, ClientConfigBuilder, ClientEvent, ClientOutput, ConnId, Event, Lane, Message, Output,
+    Room, Simulation,
 };
 
 use crate::Outcome;
+use crate::details::{self, Detail};
 use crate::kinds::Kind;
 use crate::world::{Faults, World};
 
 const STEP: Duration = Duration::from_millis(100);
 const PATIENCE: u32 = 300;
+/// The messages that come with every tick or second, whatever else goes on.
+const ROUTINE: [&str; 5] = ["Input", "Progress", "Next", "Heartbeat", "Run"];
 
 pub struct Peer {
     name: char,
     pub client: Client<World>,
     pub faults: Rc<Faults>,
+    pub events: Vec<ClientEvent>,
     datagrams: bool,
     /// The room's name for the open connection, and the client's.
     conn: Option<(ConnId, ConnId)>,
@@ -36,6 +41,9 @@ struct InFlight {
 pub struct Wire {
     pub text: String,
     pub kinds: Vec<Kind>,
+    pub details: Vec<Detail>,
+    /// Keeps the routine messages out of the text.
+    pub is_terse: bool,
     now: Duration,
     /// Whose each connection is, by the room's id.
     names: Vec<char>,
@@ -48,9 +56,12 @@ impl Wire {
             Kind::of(to_room, lane, bytes).ok_or_else(|| format!("kinds.rs lacks {bytes:02x?}"))?;
         let (ms, name) = (self.now.as_millis(), self.names[conn as usize]);
         let arrow = if to_room { "->" } else { "<-" };
-        write!(self.text, "{ms:5} {name} {arrow} {lane:?} {:14}", kind.name)?;
-        bytes.iter().try_for_each(|byte| write!(self.text, " {byte:02x}"))?;
-        self.text.push('\n');
+        if !(self.is_terse && ROUTINE.contains(&kind.name)) {
+            write!(self.text, "{ms:5} {name} {arrow} {lane:?} {:14}", kind.name)?;
+            bytes.iter().try_for_each(|byte| write!(self.text, " {byte:02x}"))?;
+            self.text.push('\n');
+            self.details.extend(details::of(kind.name, bytes));
+        }
         self.kinds.push(kind);
         self.in_flight.push(InFlight { conn, to_room, message: Some((lane, bytes.to_vec())) });
         Ok(())
@@ -62,6 +73,7 @@ pub struct Rig<S: Simulation> {
     pub peers: Vec<Peer>,
     pub wire: Wire,
     pub replay: Vec<u8>,
+    pub events: Vec<Event>,
     /// The newest that its clients offer.
     protocol: u32,
 }
@@ -72,7 +84,14 @@ impl<S: Simulation> Rig<S> {
     }
 
     pub fn speaking(protocol: u32, room: Room<S>) -> Self {
-        Self { room, peers: Vec::new(), wire: Wire::default(), replay: Vec::new(), protocol }
+        Self {
+            room,
+            peers: Vec::new(),
+            wire: Wire::default(),
+            replay: Vec::new(),
+            events: Vec::new(),
+            protocol,
+        }
     }
 
     pub fn note(&mut self, text: &str) {
@@ -85,6 +104,7 @@ impl<S: Simulation> Rig<S> {
         self.peers.push(Peer {
             name: (b'a' + index as u8).into(),
             faults: world.faults.clone(),
+            events: Vec::new(),
             client: Client::new(
                 config.max_protocol(self.protocol).even_pace(false).build()?,
                 world,
@@ -158,7 +178,7 @@ impl<S: Simulation> Rig<S> {
                     self.wire.in_flight.push(InFlight { conn, to_room: false, message: None });
                 }
                 Output::Record(bytes) => self.replay.extend_from_slice(bytes),
-                Output::Event(_) => {}
+                Output::Event(event) => self.events.push(event),
                 Output::Wait(_) | Output::Finished => return Ok(()),
             }
         }
@@ -185,7 +205,7 @@ impl<S: Simulation> Rig<S> {
                     let (conn, _) = peer.conn.take().ok_or("a client closed no connection")?;
                     self.wire.in_flight.push(InFlight { conn, to_room: true, message: None });
                 }
-                ClientOutput::Event(_) => {}
+                ClientOutput::Event(event) => peer.events.push(event),
                 ClientOutput::Wait(_) | ClientOutput::Finished => return Ok(()),
             }
         }

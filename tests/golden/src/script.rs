@@ -1,4 +1,4 @@
-//! Short matches that between them send every kind of message.
+//! Short matches that between them send every kind of message about frames and worlds.
 
 use std::time::Duration;
 
@@ -190,7 +190,7 @@ pub fn too_slow() -> Outcome<Wire> {
     Ok(rig.wire)
 }
 
-fn finish(rig: &mut Rig<impl Simulation>) -> Outcome {
+pub(crate) fn finish(rig: &mut Rig<impl Simulation>) -> Outcome {
     rig.room.end();
     rig.until("the end", |rig| {
         rig.peers.iter().all(|peer| matches!(peer.client.status(), ClientStatus::Closed(_)))

@@ -59,6 +59,7 @@ impl Simulation for World {
 
     fn start(&mut self, setup: &Setup) -> Result<(), StateError> {
         self.state.hash = setup.seed ^ codec::checksum(&setup.data);
+        setup.profiles.iter().for_each(|profile| self.mix(codec::checksum(profile)));
         Ok(())
     }
 
