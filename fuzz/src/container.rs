@@ -1,4 +1,4 @@
-//! Takes a replay or checkpoint apart, and puts it together with good checksums.
+//! Takes a file apart, and puts it together with good checksums.
 
 use lockstep_room::codec;
 use serde::Deserialize;
@@ -24,6 +24,8 @@ pub enum Damage<'a> {
     },
     /// Changes the finished file, and repairs nothing.
     Raw(#[serde(borrow)] Edit<'a>),
+    /// As `Body`, counting only the records that have a payload.
+    Payload(u8, #[serde(borrow)] Edit<'a>),
 }
 
 pub fn damaged(file: &[u8], damage: &[Damage<'_>]) -> Vec<u8> {
@@ -33,6 +35,13 @@ pub fn damaged(file: &[u8], damage: &[Damage<'_>]) -> Vec<u8> {
         let index = |part: u8| (usize::from(part) + 1) % count;
         match damage {
             Damage::Body(part, edit) => edit.apply(&mut parts[index(part)].body),
+            Damage::Payload(which, edit) => {
+                let full =
+                    parts.iter_mut().filter(|part| part.kind.is_some() && !part.body.is_empty());
+                let mut full = Vec::from_iter(full);
+                let which = usize::from(which) % full.len().max(1);
+                full.get_mut(which).into_iter().for_each(|part| edit.apply(&mut part.body));
+            }
             Damage::Kind(part, kind) => parts[index(part)].kind = Some(kind),
             Damage::Remove(part) if count > 1 => _ = parts.remove(index(part)),
             Damage::Copy { from, to } => parts.insert(index(to), parts[index(from)].clone()),
@@ -46,6 +55,18 @@ pub fn damaged(file: &[u8], damage: &[Damage<'_>]) -> Vec<u8> {
         }
     }
     file
+}
+
+/// A file of version 1 with these records.
+pub fn file(magic: &[u8; 8], records: &[(u8, &[u8])]) -> Vec<u8> {
+    let preamble = Part { kind: None, body: [&magic[..], &[1, 0]].concat() };
+    let records = records.iter().map(|&(kind, body)| Part { kind: Some(kind), body: body.into() });
+    join(&Vec::from_iter([preamble].into_iter().chain(records)))
+}
+
+#[cfg(test)]
+pub fn kinds(file: &[u8]) -> Vec<u8> {
+    split(file).iter().filter_map(|part| part.kind).collect()
 }
 
 fn split(mut file: &[u8]) -> Vec<Part> {

@@ -4,6 +4,7 @@ use lockstep_room::Lane;
 use serde::Deserialize;
 
 use crate::edit::{Edit, Number};
+use crate::fields::{Extension, Value};
 use crate::wire::{CHUNK, lane};
 
 #[derive(Debug, Deserialize)]
@@ -27,6 +28,13 @@ pub enum Forgery<'a> {
         after: u8,
         bytes: &'a [u8],
     },
+    Extension(#[serde(borrow)] Extension<'a>),
+    /// Adds one whole field to one of the next four messages.
+    Field {
+        after: u8,
+        id: u8,
+        value: Value<'a>,
+    },
 }
 
 /// Holds a forgery until the message that it is to change.
@@ -37,7 +45,7 @@ pub struct Forger<'a> {
 
 enum Change<'a> {
     Edit(Edit<'a>),
-    Append(&'a [u8]),
+    Append(Vec<u8>),
 }
 
 impl<'a> Forger<'a> {
@@ -50,7 +58,11 @@ impl<'a> Forger<'a> {
             }
             Forgery::Raw { datagram, bytes } => return Some((lane(datagram), bytes.to_vec())),
             Forgery::Garble { after, edit } => (after, Change::Edit(edit)),
-            Forgery::Extend { after, bytes } => (after, Change::Append(bytes)),
+            Forgery::Extend { after, bytes } => (after, Change::Append(bytes.to_vec())),
+            Forgery::Extension(extension) => return Some((Lane::Reliable, extension.bytes())),
+            Forgery::Field { after, id, value } => {
+                (after, Change::Append(value.field((id % 8).into())))
+            }
         };
         self.armed = Some((after % 4, change));
         None
@@ -65,7 +77,7 @@ impl<'a> Forger<'a> {
                 Edit::Run { byte, times: times % (CHUNK as u16 + 2) }.apply(message);
             }
             Some((0, Change::Edit(edit))) => edit.apply(message),
-            Some((0, Change::Append(bytes))) => message.extend_from_slice(bytes),
+            Some((0, Change::Append(bytes))) => message.extend(bytes),
             Some((after, change)) => self.armed = Some((after - 1, change)),
         }
     }

@@ -5,7 +5,7 @@ use lockstep_room::codec;
 use crate::playback::Item;
 use crate::staged::action::Action;
 use crate::staged::options::Options;
-use crate::{client, room};
+use crate::{client, room, saved};
 
 const MAX_DRAWS: usize = 80;
 
@@ -34,6 +34,12 @@ pub fn mutate_client(data: &mut [u8], size: usize, max: usize, seed: u32) -> Opt
 pub fn mutate_replay(data: &mut [u8], size: usize, max: usize, seed: u32) -> Option<usize> {
     let parse: Parse = |bytes| Ok(postcard::take_from_bytes::<Item<'_>>(bytes)?.1.len());
     insert(data.get_mut(..max)?, size, seed, 2, parse)
+}
+
+/// As [`mutate_match`].
+pub fn mutate_saved(data: &mut [u8], size: usize, max: usize, seed: u32) -> Option<usize> {
+    let parse: Parse = |bytes| Ok(postcard::take_from_bytes::<saved::Item<'_>>(bytes)?.1.len());
+    insert(data.get_mut(..max)?, size, seed, size_of::<Options>(), parse)
 }
 
 fn insert(data: &mut [u8], size: usize, seed: u32, header: usize, parse: Parse) -> Option<usize> {

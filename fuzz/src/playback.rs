@@ -29,14 +29,16 @@ pub enum Call {
     PlayToEnd,
 }
 
-/// With and without a world, with real and blind checksums, at both checksum intervals.
+/// With and without a world, with real and blind checksums, at both checksum intervals, and with
+/// and without profiles.
 static RECORDINGS: LazyLock<Vec<(Options, Vec<u8>)>> = LazyLock::new(|| {
-    let options = |n: u8| Options([1 | (n & 1) << 3 | (n & 2) << 5, (n & 4) << 4, 0, 0]);
+    let options =
+        |n: u8| Options([1 | (n & 1) << 3 | (n & 2) << 5, (n & 4) << 4, 0, 0, n >> 3, n >> 3]);
     let record = |options: Options| match options.relay() {
         true => (options, record::<NoWorld>(options)),
         false => (options, record::<World>(options)),
     };
-    (0..8).map(options).map(record).collect()
+    (0..16).map(options).map(record).collect()
 });
 
 fn record<S: Hosted>(options: Options) -> Vec<u8> {

@@ -20,6 +20,9 @@ pub mod up {
     pub const CHUNK: u8 = 6;
     pub const UPLOAD_FAILED: u8 = 7;
     pub const PROGRESS: u8 = 8;
+    pub const REQUEST: u8 = 0x11;
+    pub const PONG: u8 = 0x12;
+    pub const BUILT: u8 = 0x13;
     pub const INPUT: u8 = 0x80;
     pub const HEARS: u8 = 0x40;
     pub const NUMBERED: u8 = 0x20;
@@ -42,6 +45,13 @@ pub mod down {
     pub const UNDECIDED: u8 = 11;
     pub const END: u8 = 12;
     pub const FAREWELL: u8 = 13;
+    pub const ANSWERS: u8 = 0x12;
+    pub const MESSAGE: u8 = 0x13;
+    pub const MESSAGES_FROM: u8 = 0x14;
+    pub const BOARD: u8 = 0x15;
+    pub const PING: u8 = 0x16;
+    pub const SETUP: u8 = 0x17;
+    pub const BUILD: u8 = 0x18;
     pub const NEXT: u8 = 0x80;
     pub const RUN: u8 = 0x81;
     pub const DEAF_RUN: u8 = 0x82;
@@ -132,6 +142,13 @@ impl<'a> Reader<'a> {
         self.take(len as usize)
     }
 
+    /// The value with this id, where all that is left is fields.
+    pub fn field(&self, id: u64) -> Option<Self> {
+        let mut rest = Self(self.0);
+        std::iter::from_fn(|| (!rest.is_empty()).then(|| (rest.number(), rest.bytes())))
+            .find_map(|field| (field.0 == id).then_some(Self(field.1)))
+    }
+
     pub fn held(&mut self) -> Held {
         match self.byte() {
             0 => Held::Fresh,
@@ -175,6 +192,10 @@ impl Writer {
 
     pub fn bytes(self, bytes: &[u8]) -> Self {
         self.numbers(&[bytes.len() as u64]).raw(bytes)
+    }
+
+    pub fn field(self, id: u64, value: &[u8]) -> Self {
+        self.numbers(&[id]).bytes(value)
     }
 
     pub fn held(self, held: Held) -> Self {

@@ -2,7 +2,9 @@
 
 use serde::Deserialize;
 
+use super::desk::Notice;
 use crate::forgery::Forgery;
+use crate::request::Request;
 use crate::toy::Shape;
 
 /// The mutator favours low numbers, so the variants that matter most come first.
@@ -25,6 +27,10 @@ pub enum Action<'a> {
     ClockBack,
     Leave,
     Reconnect,
+    Notice(Notice),
+    /// Made once, or many times.
+    Request(Request, u8),
+    SaveGame,
 }
 
 /// Something that the scripted room does.

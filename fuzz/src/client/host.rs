@@ -3,6 +3,7 @@
 use lockstep_room::{Lane, Tick};
 
 use super::action::{Extra, Move, Snapshot};
+use super::desk::{Desk, Notice};
 use super::log::Log;
 use super::options::{BUILD, MATCH_ID, MAX_BUFFERED, OWN, Options, TICK_RATE, TICKET, TIMEOUT};
 use crate::script::pick;
@@ -16,6 +17,7 @@ const RESYNC_FRAMES: Tick = 6;
 pub struct Host {
     options: Options,
     log: Log,
+    desk: Desk,
     /// What the client's `submit` has taken.
     submitted: Vec<Shape>,
     epoch: u64,
@@ -66,6 +68,7 @@ impl Host {
         Self {
             options,
             log: Log::new(options.earlier_commands()),
+            desk: Desk::new(options),
             submitted: Vec::new(),
             epoch: 0,
             pace: [100, 0],
@@ -84,6 +87,11 @@ impl Host {
 
     pub fn log(&self) -> &Log {
         &self.log
+    }
+
+    #[cfg(test)]
+    pub fn desk(&self) -> &Desk {
+        &self.desk
     }
 
     pub fn outbox(&mut self) -> std::vec::Drain<'_, (Lane, Writer)> {
@@ -171,6 +179,7 @@ impl Host {
                 }
             }
             up::LEAVE => session.leaving = true,
+            up::REQUEST => session.replies.push(self.desk.take_request()?),
             up::UPLOAD => session.upload.clear(),
             up::CHUNK => {
                 let id = reader.number();
@@ -275,7 +284,8 @@ impl Host {
         let sizes = [MAX_COMMAND as u64, MAX_DEPTH.into(), MAX_WAITING as u64, MAX_SNAPSHOT as u64];
         let welcome = Writer::new(down::WELCOME, &[MATCH_ID, self.epoch])
             .numbers(seat)
-            .numbers(&[1, 2, TICK_RATE, 0])
+            .numbers(&[1, 2, TICK_RATE])
+            .bytes(self.desk.setup_data())
             .numbers(&sizes)
             .numbers(&[self.options.checksum_interval(), TIMEOUT.as_millis() as u64])
             .numbers(&self.pace)
@@ -287,7 +297,7 @@ impl Host {
         session.has_features = version == 2 && self.options.features();
         let granted = features(feature::PROGRESS | feature::SPECTATOR_CHECKSUMS);
         let welcome = if session.has_features { welcome.raw(&granted) } else { welcome };
-        self.tell(welcome);
+        self.desk.welcome(welcome).into_iter().for_each(|message| self.tell(message));
         if self.ended {
             self.tell(Writer::new(down::END, &[self.log.tick()]));
         }
@@ -317,7 +327,7 @@ impl Host {
     }
 
     fn seal(&mut self, extra: Extra) {
-        if !self.ended && self.log.tick() < MAX_TICKS {
+        if !self.ended && !self.desk.in_lobby() && self.log.tick() < MAX_TICKS {
             self.log.seal(extra, if self.holding { 0 } else { 2 });
         }
     }
@@ -381,7 +391,22 @@ impl Host {
         }
     }
 
+    pub fn give(&mut self, notice: Notice) {
+        self.desk.give(notice).into_iter().for_each(|message| self.tell(message));
+    }
+
     pub fn make(&mut self, step: Move, stepped: Tick) {
+        // These are about a world, and a lobby has none.
+        if matches!(
+            step,
+            Move::Seal { .. }
+                | Move::Snapshot { .. }
+                | Move::Probe { .. }
+                | Move::End
+                | Move::Desync
+        ) {
+            self.give(Notice::Build);
+        }
         let tick = self.log.tick();
         let is_in =
             self.session.as_ref().is_some_and(|session| session.welcomed && !session.doomed);

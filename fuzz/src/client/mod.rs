@@ -1,15 +1,17 @@
 //! One real client, against a scripted room.
 
 mod action;
+mod desk;
 mod host;
 mod log;
 mod options;
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use lockstep_room::{
     Client, ClientEvent, ClientOutput, ClientStatus, CommandError, ConnId, Lane, Message, Reason,
-    Wait,
+    RoomConfig, Wait,
 };
 
 pub use action::Action;
@@ -19,8 +21,10 @@ pub use options::Options;
 use options::{DATAGRAM_SIZE, OWN, TICK, TIMEOUT};
 
 use crate::forgery::Forger;
+use crate::request::times;
 use crate::script::{Head, items, pick, trace};
 use crate::silence::Silence;
+use crate::staged::stage::check_saved;
 use crate::toy::{MAX_COMMAND, MAX_WAITING, SMALLEST_COMMAND, Shape, State, Toy, Trail};
 use crate::wire::{COMMAND_OVERHEAD, Writer, message};
 
@@ -29,6 +33,16 @@ const MAX_ACTIONS: usize = 16;
 const MAX_STEPS: u32 = 16;
 /// More outputs than this at one instant is a loop.
 const MAX_OUTPUTS: usize = 10_000;
+
+/// What a real room with the scripted one's limits tells its transport.
+static MAX_MESSAGE: LazyLock<usize> = LazyLock::new(|| {
+    RoomConfig::builder(1)
+        .seats(2)
+        .max_command_bytes(MAX_COMMAND)
+        .build()
+        .unwrap()
+        .max_client_message()
+});
 
 /// A scripted room, forged bytes and the game's calls, against a client.
 pub fn client(data: &[u8]) {
@@ -146,6 +160,14 @@ impl<'a> Rig<'a> {
                 self.client.reconnect();
                 self.poll();
             }
+            Action::Notice(notice) => {
+                self.host.give(notice);
+                self.flush();
+            }
+            Action::Request(request, repeats) => {
+                (0..times(repeats)).for_each(|_| request.make(&mut self.client));
+            }
+            Action::SaveGame => self.client.save_game().iter().for_each(check_saved),
         }
     }
 
@@ -153,7 +175,11 @@ impl<'a> Rig<'a> {
         // Until it is welcomed, a client can't know that a command is over the room's limits.
         let knows_limits = self.client.setup().is_some();
         let shape = if shape == Shape::Junk || !knows_limits { Shape::Small } else { shape };
-        let result = self.client.submit(&shape.order(OWN, self.host.submitted() as u8));
+        let order = shape.order(OWN, self.host.submitted() as u8);
+        let result = match self.options.tracks() {
+            true => self.client.submit_tracked(&order).map(drop),
+            false => self.client.submit(&order),
+        };
         let is_sound = matches!(shape, Shape::Small | Shape::Largest);
         match result {
             Ok(()) => {
@@ -251,6 +277,7 @@ impl<'a> Rig<'a> {
                 let is_datagram = send.lane == Lane::Datagram;
                 let size = if self.options.datagrams() { DATAGRAM_SIZE } else { 0 };
                 assert!(!is_datagram || send.bytes.len() <= size, "an oversized datagram");
+                assert!(send.bytes.len() <= *MAX_MESSAGE, "a message over `max_client_message`");
                 let is_lost = conn.deaf || (is_datagram && self.loses_datagrams);
                 if !is_lost && let Err(fault) = self.host.receive(send.lane, send.bytes) {
                     assert!(self.forged, "{fault}");
@@ -366,7 +393,9 @@ impl<'a> Rig<'a> {
 #[cfg(test)]
 mod tests {
     use super::action::{Move, Snapshot};
+    use super::desk::Notice;
     use super::*;
+    use crate::request::{Request, Text};
 
     #[test]
     fn the_scripted_room_takes_a_client_through_a_match() {
@@ -390,5 +419,26 @@ mod tests {
             assert!(rig.client.reached_end() && rig.client.stats().snapshots == 1, "{options}");
             assert_eq!((rig.host.accepted(), rig.commands_lost), (2, 0), "{options}");
         }
+    }
+
+    #[test]
+    fn the_scripted_room_takes_a_client_through_a_lobby() {
+        let mut rig = Rig::open(Options::new([0, 8]));
+        let script = [
+            Action::Request(Request::Ready(0), 0),
+            Action::Notice(Notice::Setup(Text(2))),
+            Action::Notice(Notice::Board { stage: 2, state: 2, profile: Text(1) }),
+            Action::Poll,
+            // The answer is lost, so the next welcome has it.
+            Action::Net(Mishap::Cut),
+            Action::Run(3),
+            Action::Notice(Notice::Build),
+            Action::Run(3),
+        ];
+        script.into_iter().for_each(|action| rig.perform(action));
+        let (setup, lobby) = (rig.client.setup().unwrap(), rig.client.lobby().unwrap());
+        assert_eq!((&setup.data[..], &setup.profiles[0][..]), (&[1, 1][..], &[7][..]));
+        assert_eq!((&lobby.members[1].profile[..], rig.host.desk().requests()), (&[1][..], 1));
+        assert!(rig.client.tick() > 0);
     }
 }

@@ -63,6 +63,21 @@ impl Options {
         !self.flag(6)
     }
 
+    /// The room takes requests, and sends messages and its lobby.
+    pub fn services(self) -> bool {
+        (self.flag(10) || self.flag(11)) && !self.old_room()
+    }
+
+    /// The match has a lobby, which is open when the script starts.
+    pub fn lobby(self) -> bool {
+        self.flag(11) && self.services()
+    }
+
+    /// The game follows its commands to their fates.
+    pub fn tracks(self) -> bool {
+        self.flag(12)
+    }
+
     pub fn features(self) -> bool {
         !self.flag(15)
     }

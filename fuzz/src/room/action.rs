@@ -3,6 +3,8 @@
 use serde::Deserialize;
 
 use crate::forgery::Forgery;
+use crate::request::Request;
+use crate::services::ServiceCall;
 use crate::toy::Shape;
 
 /// The mutator favours low numbers, so the variants that matter most come first.
@@ -24,6 +26,7 @@ pub enum Action<'a> {
     /// By an hour, which no end can take for a stale reading.
     ClockBack,
     HandOver,
+    Service(ServiceCall),
 }
 
 #[derive(Debug, Deserialize)]
@@ -32,6 +35,8 @@ pub enum Deed<'a> {
     /// On a new connection. The old one stays open.
     Hello(Greeting),
     Forge(#[serde(borrow)] Forgery<'a>),
+    /// Made once, or many times.
+    Request(Request, u8),
     /// Its world goes wrong, in one of two ways.
     Diverge(bool),
     Manner(Manner),

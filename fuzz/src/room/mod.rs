@@ -9,7 +9,8 @@ mod puppet;
 use std::time::Duration;
 
 use lockstep_room::{
-    ConnId, Lane, Message, NoWorld, Output, Phase, Room, Seat, SeatState, Tick, Wait,
+    ConnId, Event, GameMessage, Lane, Message, NoWorld, Output, Phase, Room, Seat, SeatState, Tick,
+    Wait,
 };
 
 pub use action::Action;
@@ -20,6 +21,7 @@ use oracle::Oracle;
 use puppet::{Hello, Puppet};
 
 use crate::forgery::Forger;
+use crate::recipients::Recipients;
 use crate::script::{Head, items, pick, trace};
 use crate::silence::Silence;
 use crate::toy::{MAX_WAITING, SMALLEST_COMMAND, Shape, Toy, Trail};
@@ -59,6 +61,7 @@ macro_rules! on {
     };
 }
 
+mod services;
 #[cfg(test)]
 mod tests;
 
@@ -80,6 +83,9 @@ struct Rig<'a> {
     /// The last number that was used as a connection id or an epoch.
     serial: u64,
     host_commands: u8,
+    /// The latest message that the host was shown.
+    shown: Option<GameMessage>,
+    recipients: Recipients,
     now: Duration,
     /// What the last poll said; `None` once the room has finished.
     wait: Option<Wait>,
@@ -107,6 +113,8 @@ impl<'a> Rig<'a> {
             open: Vec::with_capacity(8),
             serial: 0,
             host_commands: 0,
+            shown: None,
+            recipients: Recipients::default(),
             now: Duration::from_secs(1_000_000),
             wait: None,
             steps_left: MAX_STEPS,
@@ -175,6 +183,7 @@ impl<'a> Rig<'a> {
                 );
             }
             Action::HandOver => self.hand_over(),
+            Action::Service(call) => self.call_service(call),
         }
     }
 
@@ -202,8 +211,7 @@ impl<'a> Rig<'a> {
         self.now += time;
         self.oracle.pass_time(time);
         let was_behind = self.is_behind();
-        let (before, is_held) =
-            on!(self, room => (room.tick(), room.is_paused() && room.phase() == Phase::Running));
+        let (before, is_held) = (self.tick(), self.is_held());
         self.poll();
         let (sealed, phase) = on!(self, room => (room.tick() - before, room.phase()));
         if phase == Phase::Running {
@@ -224,10 +232,12 @@ impl<'a> Rig<'a> {
             return;
         };
         let (before, is_behind) = (self.tick(), self.is_behind());
+        // A player's pause runs out at one of the room's rounds, which are due before its deadline.
+        let may_resume = on!(self, room => room.is_paused()) && !self.is_held();
         self.step(wait.timeout - Duration::from_nanos(1));
         let is_running = on!(self, room => room.phase()) == Phase::Running;
         assert!(
-            !is_running || is_behind || before == 0 || self.tick() == before,
+            !is_running || is_behind || may_resume || before == 0 || self.tick() == before,
             "a tick is due before the deadline"
         );
     }
@@ -244,7 +254,7 @@ impl<'a> Rig<'a> {
     }
 
     fn poll_once(&mut self) -> bool {
-        let now = self.now;
+        let (now, longest) = (self.now, on!(self, room => room.config().max_room_message()));
         match on!(self, room => room.poll(now)) {
             Output::Send(send) => {
                 trace(&format_args!(
@@ -256,6 +266,8 @@ impl<'a> Rig<'a> {
                 assert!(!send.to.is_empty(), "a message for nobody");
                 let fits = send.lane == Lane::Reliable || send.bytes.len() <= DATAGRAM_SIZE;
                 assert!(fits, "an oversized datagram");
+                assert!(send.bytes.len() <= longest, "a message over `max_room_message`");
+                self.recipients.check(send.to, send.bytes);
                 for &conn in send.to {
                     match self.puppets.iter_mut().find(|puppet| puppet.conn() == Some(conn)) {
                         Some(puppet) => puppet.receive(send.lane, send.bytes, &mut self.oracle),
@@ -271,6 +283,9 @@ impl<'a> Rig<'a> {
             Output::Event(event) => {
                 trace(&format_args!("room: {event}"));
                 self.oracle.event(&event);
+                if let Event::Message(message) = event {
+                    self.shown = Some(message);
+                }
             }
             Output::Wait(wait) => {
                 assert!(
@@ -370,6 +385,7 @@ impl<'a> Rig<'a> {
                     self.handle(message(conn, lane, &bytes));
                 }
             }
+            Deed::Request(request, repeats) => self.request(index, request, repeats),
             Deed::Diverge(other_way) => puppet.diverge(1 + u8::from(other_way)),
             Deed::Manner(manner) => puppet.set_manner(manner),
             Deed::ToggleAwake => puppet.toggle_awake(),

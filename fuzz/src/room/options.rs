@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use lockstep_room::{DelayPolicy, DesyncPolicy, RoomConfig, Ticket};
 
+use crate::services::Services;
 use crate::toy::{BALLAST, MAX_COMMAND, MAX_DEPTH, MAX_SNAPSHOT, MAX_WAITING};
 
 pub const MATCH_ID: u64 = 1;
@@ -21,13 +22,13 @@ pub const STRANGERS: usize = SEATS + 1;
 pub const SPECTATOR: u8 = SEATS as u8;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Options(u32);
+pub struct Options(u64);
 
 impl Options {
-    pub const BYTES: usize = 3;
+    pub const BYTES: usize = 5;
 
-    pub fn new([low, middle, high]: [u8; Self::BYTES]) -> Self {
-        Self(u32::from_le_bytes([low, middle, high, 0]))
+    pub fn new([a, b, c, d, e]: [u8; Self::BYTES]) -> Self {
+        Self(u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]))
     }
 
     fn field(self, bit: u32, width: u32) -> usize {
@@ -58,7 +59,7 @@ impl Options {
 
     /// The protocol that they offer.
     pub fn version(self) -> u64 {
-        1 + self.field(5, 1) as u64
+        1 + u64::from(self.flag(5) || self.services().any())
     }
 
     /// Large states are slow, so they take four bits to choose.
@@ -77,6 +78,15 @@ impl Options {
     /// In ticks.
     pub fn spectator_delay(self) -> u64 {
         2 * self.field(9, 1) as u64
+    }
+
+    pub fn services(self) -> Services {
+        Services(self.field(24, 8) as u8)
+    }
+
+    /// Whether a filter rejects the largest commands.
+    pub fn filters(self) -> bool {
+        self.flag(32)
     }
 
     pub fn config(self) -> RoomConfig {
@@ -119,7 +129,13 @@ impl Options {
             .closing_timeout(TIMEOUT)
             .max_lag(TIMEOUT)
             .limbo(TIMEOUT);
-        config.build().unwrap()
+        let config = match self.filters() {
+            true => {
+                config.command_filter(|_, it| if it.len() == MAX_COMMAND { Err(1) } else { Ok(()) })
+            }
+            false => config,
+        };
+        self.services().apply(config).build().unwrap()
     }
 }
 

@@ -183,7 +183,9 @@ impl Oracle {
     }
 
     pub fn commanded(&mut self, seat: usize, number: u8, shape: Shape, aim: Tick) {
-        let fits = shape != Shape::TooLarge && (shape.decodes() || self.options.relay());
+        let is_rejected = shape == Shape::Largest && self.options.filters();
+        let fits =
+            shape != Shape::TooLarge && (shape.decodes() || self.options.relay()) && !is_rejected;
         let limit = self.sealed + TICKS_AHEAD;
         let ledger = &mut self.seats[seat].ledger;
         ledger.note_sent(
@@ -344,6 +346,7 @@ impl Oracle {
                 assert!(!is_wronged, "the honest player is blamed for a desync");
             }
             Event::Ended { reason: Reason::HandedOver, .. } => self.handing_over = true,
+            Event::Outcome(_) => self.ending |= self.options.services().ends_on_result(),
             Event::Undecided { .. } => assert!(!self.knows_truth(), "a tie with no liar"),
             Event::Repaired { seat } => self.seats[seat.index()].diverged = false,
             Event::Reconnecting { seat, by: Resync::Frames, .. } => {

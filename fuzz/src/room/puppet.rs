@@ -41,6 +41,8 @@ struct Session {
     hello: Hello,
     /// `Some(None)` for a spectator that is in.
     seat: Option<Option<usize>>,
+    /// That of a room whose lobby it is in. Its world is of that epoch only once it is built.
+    lobby_epoch: Option<u64>,
     streaming: bool,
     next_command: u64,
     next_checked: Tick,
@@ -145,6 +147,7 @@ impl Puppet {
             conn,
             hello,
             seat: None,
+            lobby_epoch: None,
             streaming: false,
             next_command: 0,
             next_checked: 0,
@@ -202,6 +205,13 @@ impl Puppet {
                     self.tell(received);
                 }
             }
+            down::PING => self.tell(Writer::new(up::PONG, &[])),
+            down::BUILD => {
+                // Any other world waits for a snapshot.
+                session.streaming = session.hello.held == Held::Fresh;
+                self.epoch = Some(session.lobby_epoch.take().expect("a build outside a lobby"));
+                self.tell(Writer::new(up::BUILT, &[]));
+            }
             down::PROBE => session.probes.push((reader.number(), reader.option())),
             down::STOP_UPLOAD => session.probes.iter_mut().for_each(|probe| probe.1 = None),
             down::END => {
@@ -221,8 +231,12 @@ impl Puppet {
         let _setup = (reader.numbers::<3>(), reader.bytes());
         let _limits_and_pace = reader.numbers::<8>();
         let [_tick, _delay, next_command, _waiting, snapshot] = reader.numbers();
-        oracle.welcomed(self.index, session.hello, seat, snapshot == 0);
-        if snapshot == 0 {
+        let in_lobby = reader.field(4).is_some();
+        let by_frames = snapshot == 0 && !in_lobby;
+        oracle.welcomed(self.index, session.hello, seat, by_frames);
+        if in_lobby {
+            (session.lobby_epoch, self.world.tick) = (Some(epoch), 0);
+        } else if by_frames {
             self.epoch = Some(epoch);
             self.world.tick = match session.hello.held {
                 Held::At { tick, .. } => tick,
@@ -231,7 +245,7 @@ impl Puppet {
         } else {
             self.epoch = self.epoch.max(Some(epoch));
         }
-        (session.seat, session.streaming) = (Some(seat), snapshot == 0);
+        (session.seat, session.streaming) = (Some(seat), by_frames);
         (session.next_command, session.next_checked) = (next_command, self.world.tick);
     }
 

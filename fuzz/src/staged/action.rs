@@ -7,11 +7,14 @@ use serde::Deserialize;
 
 use super::options::{CLIENTS, Opening, Options, SPECTATOR, ticket};
 use super::rooms::Hosted;
-use super::stage::{Peer, STEP, Stage, Victim};
+use super::stage::{Peer, STEP, Stage, Victim, check_saved};
 use super::wires::Packet;
 use super::world::{Command, Sickness};
 use crate::container::{Damage, damaged};
 use crate::edit::{Edit, Number};
+use crate::fields::Extension;
+use crate::request::{Request, times};
+use crate::services::ServiceCall;
 
 /// The mutator favours low numbers, so the variants that matter most come first.
 #[derive(Debug, Deserialize)]
@@ -31,6 +34,12 @@ pub enum Action<'a> {
         planned: bool,
         damage: Vec<Damage<'a>>,
     },
+    Request {
+        client: u8,
+        request: Request,
+        repeats: u8,
+    },
+    Service(ServiceCall),
 }
 
 #[derive(Debug, Deserialize)]
@@ -57,6 +66,7 @@ pub enum Forgery<'a> {
     /// On a new connection to the room.
     Stranger(&'a [u8]),
     Sicken(Sickness),
+    Extension(#[serde(borrow)] Extension<'a>),
 }
 
 #[derive(Debug, Deserialize)]
@@ -75,6 +85,8 @@ pub enum ClientCall {
     Poll(u8),
     /// The transport's figure, as a power of two in nanoseconds.
     Rtt(u8),
+    SubmitTracked(u8),
+    SaveGame,
 }
 
 #[derive(Debug, Deserialize)]
@@ -97,39 +109,61 @@ pub enum HostCall {
 impl<S: Hosted> Stage<S> {
     /// A match in the state that the options name, or as near as their other settings allow.
     pub fn open(victim: Victim, options: Options) -> Self {
-        let mut stage = Self::new(victim, options);
-        let opening = options.opening();
-        if opening == Opening::Lobby {
-            stage.run(2);
-            return stage;
+        let mut stage = Self::new(victim, options, options.room()).unwrap();
+        stage.play_opening();
+        stage
+    }
+
+    pub fn play_opening(&mut self) {
+        let (opening, chatters) = (self.options.opening(), self.options.chatters());
+        if opening != Opening::Lobby {
+            (self.peers[2].awake, self.peers[SPECTATOR].awake) = (true, true);
         }
-        (stage.peers[2].awake, stage.peers[SPECTATOR].awake) = (true, true);
-        stage.run(2);
-        stage.room.start();
-        stage.call_client(1, ClientCall::Submit { size: 5, repeats: 1 });
-        stage.run(3);
+        self.run(2);
+        if chatters {
+            self.chatter_in_lobby();
+        }
+        if opening == Opening::Lobby {
+            return;
+        }
+        self.room.start();
+        self.run_until(|stage| {
+            stage.room.lobby().is_none_or(|it| it.stage == lockstep_room::Stage::Playing)
+        });
+        self.call_client(1, ClientCall::Submit { size: 5, repeats: 1 });
+        self.run(3);
+        if chatters {
+            self.chatter_in_play();
+        }
         match opening {
             Opening::Lobby | Opening::Running => {}
-            Opening::Paused => stage.room.pause(),
+            Opening::Paused => {
+                if chatters {
+                    self.request(1, Request::Pause);
+                    self.run(2);
+                }
+                if !self.room.is_paused() {
+                    self.room.pause();
+                }
+            }
             Opening::Download => {
-                stage.call_host(HostCall::Repair(1));
-                stage.run_until(Self::is_downloading);
+                self.call_host(HostCall::Repair(1));
+                self.run_until(Self::is_downloading);
             }
             Opening::Upload => {
-                stage.peers[1].sickness.set(Some(Sickness::Diverge));
-                stage.run_until(Self::is_uploading);
+                self.peers[1].sickness.set(Some(Sickness::Diverge));
+                self.run_until(Self::is_uploading);
             }
             Opening::Draining => {
-                stage.call_host(HostCall::Submit(0));
-                stage.room.end();
+                self.call_host(HostCall::Submit(0));
+                self.room.end();
             }
             Opening::Closing => {
-                stage.room.end();
-                stage.run_until(|stage| stage.room.phase() == Phase::Closing);
+                self.room.end();
+                self.run_until(|stage| stage.room.phase() == Phase::Closing);
             }
-            Opening::Restored => stage.restore(true, &[]),
+            Opening::Restored => self.restore(true, &[]),
         }
-        stage
     }
 
     /// Whether the room is waiting for client 1 to answer a snapshot.
@@ -149,7 +183,7 @@ impl<S: Hosted> Stage<S> {
         queue.any(|(_, packet)| matches!(packet, Packet::Bytes(_, bytes) if bytes[0] == first))
     }
 
-    fn run(&mut self, steps: u8) {
+    pub(super) fn run(&mut self, steps: u8) {
         (0..steps).for_each(|_| self.step_within_budget(STEP));
     }
 
@@ -178,20 +212,31 @@ impl<S: Hosted> Stage<S> {
             Action::Poll(outputs) => _ = (0..outputs % 8).all(|_| self.poll_room()),
             Action::Forge(client, forgery) => match (self.victim, forgery) {
                 (Victim::Checkpoint, Forgery::Fields { kind, numbers }) => {
-                    numbers.first().into_iter().for_each(|&value| self.sweep(kind, value));
+                    numbers.first().into_iter().for_each(|&value| self.sweep(client, kind, value));
                 }
-                (Victim::Checkpoint, Forgery::Tamper(_, edit)) => {
-                    self.restore(false, &[Damage::Body(0, edit)]);
+                (Victim::Checkpoint, Forgery::Tamper(record, edit)) => {
+                    self.restore(false, &[Damage::Payload(record, edit)]);
                 }
-                (Victim::Checkpoint, Forgery::Copy { edits, .. }) => {
-                    let damage: Vec<_> = edits.iter().map(|&edit| Damage::Body(0, edit)).collect();
+                (Victim::Checkpoint, Forgery::Copy { sample, edits, .. }) => {
+                    let damage: Vec<_> =
+                        edits.iter().map(|&edit| Damage::Payload(sample, edit)).collect();
                     self.restore(false, &damage);
                 }
-                (Victim::Checkpoint, Forgery::Raw { .. } | Forgery::Lose(_)) => {}
+                (
+                    Victim::Checkpoint,
+                    Forgery::Raw { .. } | Forgery::Lose(_) | Forgery::Extension(_),
+                ) => {}
                 (_, forgery) => self.forge(1 + usize::from(client) % (CLIENTS - 1), forgery),
             },
             Action::Client(client, call) => self.call_client(usize::from(client) % CLIENTS, call),
             Action::Host(call) => self.call_host(call),
+            Action::Request { client, request, repeats } => {
+                (0..times(repeats))
+                    .for_each(|_| self.request(usize::from(client) % CLIENTS, request));
+            }
+            Action::Service(call) => {
+                call.make(&mut self.room, |number| ticket(number.into()), self.shown.as_ref());
+            }
             Action::Restore { planned, damage } => match self.victim {
                 Victim::Checkpoint => self.restore(planned, &damage),
                 _ => self.restore(planned, &[]),
@@ -212,6 +257,7 @@ impl<S: Hosted> Stage<S> {
                 (false, [kind].into_iter().chain(fields).collect(), 0)
             }
             Forgery::Raw { datagram, bytes } => (datagram, bytes.to_vec(), 0),
+            Forgery::Extension(extension) => (false, extension.bytes(), 0),
             Forgery::Copy { datagram, sample, edits, repeats } => {
                 let sample = wire.samples.get(pick(sample, wire.samples.len()));
                 let mut bytes = sample.cloned().unwrap_or_default();
@@ -246,11 +292,16 @@ impl<S: Hosted> Stage<S> {
         let peer = &mut self.peers[index];
         match call {
             // Until it is welcomed, a client can't know that a command is over the room's limits.
-            ClientCall::Submit { .. } if index == 0 && peer.client.setup().is_none() => {}
+            ClientCall::Submit { .. } | ClientCall::SubmitTracked(_)
+                if index == 0 && peer.client.setup().is_none() => {}
             ClientCall::Submit { size, repeats } => {
                 let command = Command::sample(size);
                 (0..=repeats % 16).for_each(|_| _ = peer.client.submit(&command));
             }
+            ClientCall::SubmitTracked(size) => {
+                _ = peer.client.submit_tracked(&Command::sample(size))
+            }
+            ClientCall::SaveGame => peer.client.save_game().iter().for_each(check_saved),
             ClientCall::Leave => peer.client.leave(),
             ClientCall::Reconnect => peer.client.reconnect(),
             ClientCall::Restart => {
@@ -302,17 +353,19 @@ impl<S: Hosted> Stage<S> {
         }
     }
 
-    /// Puts a number in each of many places of a checkpoint, and runs each room that comes of it
-    /// with no clients, which is quick.
-    fn sweep(&mut self, stretch: u8, value: Number) {
+    /// Puts a number in each of many places of a checkpoint's record, and runs each room that comes of
+    /// it with no clients, which is quick.
+    fn sweep(&mut self, record: u8, stretch: u8, value: Number) {
         const PLACES: u16 = 32;
         let Some(bytes) = self.room.checkpoint().ok().filter(|_| self.steps_left >= 50) else {
             return;
         };
         self.steps_left -= 50;
         for at in (u16::from(stretch) * PLACES..).take(PLACES.into()) {
-            let bytes = damaged(&bytes, &[Damage::Body(0, Edit::Number { at, value })]);
-            if let Ok(room) = S::restore(self.options, &bytes, self.serial + 1) {
+            let bytes = damaged(&bytes, &[Damage::Payload(record, Edit::Number { at, value })]);
+            if let Ok(room) =
+                S::restore(self.config.clone(), self.options.world(), &bytes, self.serial + 1)
+            {
                 run_alone(room);
             }
         }
@@ -329,7 +382,12 @@ impl<S: Hosted> Stage<S> {
         self.drain_room();
         self.serial += 1;
         let sound = self.room_is_sound && damage.is_empty();
-        match S::restore(self.options, &damaged(&bytes, damage), self.serial) {
+        match S::restore(
+            self.config.clone(),
+            self.options.world(),
+            &damaged(&bytes, damage),
+            self.serial,
+        ) {
             Ok(room) => self.room = room,
             Err(error) => return assert!(!sound, "a real checkpoint fails: {error}"),
         }
@@ -351,7 +409,7 @@ fn run_alone<S: Hosted>(mut room: Room<S>) {
     for step in 0..6 {
         while !matches!(room.poll(2 * STEP * step), Output::Wait(_) | Output::Finished) {}
         if step == 2 {
-            _ = (room.checkpoint(), room.stats());
+            _ = (room.checkpoint(), room.stats(), room.lobby());
             room.end();
         }
     }
@@ -363,9 +421,12 @@ mod tests {
     use crate::staged::world::World;
     use lockstep_room::{NoWorld, SeatState};
 
-    fn check_openings<S: Hosted>(relay: u8) {
+    fn check_openings<S: Hosted>(relay: u8, services: u8, extras: u8) {
         for (bits, opening) in (0..).zip(Opening::ALL) {
-            let mut stage = Stage::<S>::open(Victim::Room, Options([bits | relay << 3, 0, 0, 0]));
+            let mut stage = Stage::<S>::open(
+                Victim::Room,
+                Options([bits | relay << 3, 0, 0, 0, services, extras]),
+            );
             let (phase, player) = (stage.room.phase(), stage.room.player(Seat(1)).unwrap());
             let reached = match opening {
                 Opening::Lobby => phase == Phase::Lobby && player.state == SeatState::Connected,
@@ -377,14 +438,18 @@ mod tests {
                 Opening::Closing => phase == Phase::Closing,
                 Opening::Restored => player.state == SeatState::Disconnected,
             };
-            assert!(reached, "{opening:?}, relay {relay}");
+            assert!(reached, "{opening:?}, relay {relay}, {services}, {extras}");
             stage.finish();
         }
     }
 
     #[test]
     fn each_opening_reaches_its_state() {
-        check_openings::<World>(0);
-        check_openings::<NoWorld>(1);
+        // Plain, with every service in use, and from a saved game.
+        for (services, extras) in [(0, 0), (crate::services::Services::USUAL.0, 0b11), (0, 0b1100)]
+        {
+            check_openings::<World>(0, services, extras);
+            check_openings::<NoWorld>(1, services, extras);
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! A real room with real clients. Inputs are slow, but reach every message that the crate sends.
 
 pub mod action;
+mod chatter;
 pub mod options;
 pub mod rooms;
 pub mod stage;

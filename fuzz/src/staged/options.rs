@@ -2,10 +2,16 @@
 
 use std::time::Duration;
 
-use lockstep_room::{ClientConfig, DelayPolicy, DesyncPolicy, RoomConfig, Ticket};
+use lockstep_room::{
+    ClientConfig, DelayPolicy, DesyncPolicy, RoomConfig, RoomConfigBuilder, SavedGame, Simulation,
+    Ticket,
+};
 use serde::Deserialize;
 
 use super::world::World;
+use crate::container;
+use crate::services::Services;
+use crate::wire::Writer;
 
 pub const CLIENTS: usize = 5;
 pub const SPECTATOR: usize = 3;
@@ -32,11 +38,12 @@ impl Opening {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
-pub struct Options(pub [u8; 4]);
+pub struct Options(pub [u8; 6]);
 
 impl Options {
     fn field(self, bit: u32, width: u32) -> usize {
-        (u32::from_le_bytes(self.0) >> bit) as usize % (1 << width)
+        let [a, b, c, d, e, f] = self.0;
+        (u64::from_le_bytes([a, b, c, d, e, f, 0, 0]) >> bit) as usize % (1 << width)
     }
 
     fn flag(self, bit: u32) -> bool {
@@ -51,13 +58,47 @@ impl Options {
         self.flag(3)
     }
 
+    pub fn with_relay(mut self, relay: bool) -> Self {
+        self.0[0] = self.0[0] & !8 | u8::from(relay) << 3;
+        self
+    }
+
+    pub fn services(self) -> Services {
+        Services(self.0[4])
+    }
+
+    /// Whether the clients use the services during the opening.
+    pub fn chatters(self) -> bool {
+        self.flag(40)
+    }
+
+    /// Whether the room's world, or else its filter, rejects one command.
+    pub fn picky(self) -> bool {
+        self.flag(41)
+    }
+
+    /// A game at tick 5, perhaps of another build, in which seat 2 has left.
+    fn saved_game(self, seats: u16, tick_rate: u32) -> SavedGame {
+        let (world, mut state) = (self.world(), Vec::new());
+        world.save(&mut state).unwrap();
+        // The small limit on snapshots would refuse the largest ballast.
+        state.truncate(9_008);
+        let header = Writer::empty()
+            .bytes(if self.flag(44) { b"other" } else { BUILD.as_bytes() })
+            .numbers(&[0, seats.into(), tick_rate.into(), 0, 0])
+            .numbers(&[5, world.checksum(&mut Vec::new()).unwrap()])
+            .bytes(&[2, 3, 5, 0][..seats.into()]);
+        let file = container::file(b"LSSAVEGM", &[(1, &header.0), (2, &state), (0, &[])]);
+        SavedGame::read(&file).unwrap()
+    }
+
     pub fn forges_to_clients(self) -> bool {
         self.flag(31)
     }
 
     /// The largest state is more than one window of chunks.
     pub fn world(self) -> World {
-        World::new([0, 0, 9_000, 40_000][self.field(4, 2)], self.flag(6))
+        World::new([0, 0, 9_000, 40_000][self.field(4, 2)], self.flag(6), self.picky())
     }
 
     pub fn datagram_size(self, client: usize) -> Option<usize> {
@@ -65,6 +106,17 @@ impl Options {
     }
 
     pub fn room(self) -> RoomConfig {
+        let (seats, tick_rate) = (3 + self.field(10, 1) as u16, [10, 30][self.field(13, 1)]);
+        let config = self.settings().seats(seats).tick_rate(tick_rate);
+        let config = match self.field(42, 2) {
+            3 => config.saved_game(self.saved_game(seats, tick_rate)),
+            _ => config,
+        };
+        config.build().unwrap()
+    }
+
+    /// All but what a saved game decides.
+    pub fn settings(self) -> RoomConfigBuilder {
         use DelayPolicy::*;
         use DesyncPolicy::*;
         let secs = Duration::from_secs;
@@ -73,10 +125,8 @@ impl Options {
             .tickets((0..3).map(ticket))
             .spectator_tickets([ticket(SPECTATOR)])
             .spectators(2)
-            .seats(3 + self.field(10, 1) as u16)
             .open(self.flag(11))
             .late_join(self.flag(12))
-            .tick_rate([10, 30][self.field(13, 1)])
             .checksum_interval([1, 3][self.field(14, 1)])
             .diagnose(!self.flag(15))
             .desync_policy([Repair, Repair, Remove, Report][self.field(16, 2)])
@@ -108,13 +158,18 @@ impl Options {
             .closing_timeout(secs(1))
             .max_lag(secs(1))
             .limbo(secs(3));
-        config.build().unwrap()
+        let config = self.services().apply(config);
+        match self.picky() && self.relay() {
+            true => config.command_filter(|_, bytes| if bytes == [0, 4] { Err(2) } else { Ok(()) }),
+            false => config,
+        }
     }
 
     pub fn client(self, client: usize) -> ClientConfig {
         let config = ClientConfig::builder(ticket(client))
             .build_id(BUILD)
             .spectator(client == SPECTATOR)
+            .max_protocol(if self.field(45, 2) == 3 && client == 2 { 1 } else { 2 })
             .even_pace(self.flag(29))
             .connect_timeout(Duration::from_secs(1))
             .give_up_after(Duration::from_secs(4));

@@ -7,13 +7,15 @@ use std::time::Duration;
 
 use lockstep_room::replay::{Error, Player, Reader};
 use lockstep_room::{
-    Client, ClientEvent, ClientOutput, ConnId, Lane, Message, Output, Phase, Reason, Room, Wait,
+    Client, ClientEvent, ClientOutput, CommandError, ConnId, Event, GameMessage, Lane, Message,
+    Output, Phase, Reason, Room, RoomConfig, SavedGame, StateError, Wait,
 };
 
 use super::options::{BUILD, CLIENTS, Options};
 use super::rooms::Hosted;
 use super::wires::{Packet, Wire};
 use super::world::{Sickness, World};
+use crate::recipients::Recipients;
 use crate::script::trace;
 
 pub const STEP: Duration = Duration::from_millis(100);
@@ -52,6 +54,8 @@ impl Peer {
 pub struct Stage<S: Hosted> {
     pub victim: Victim,
     pub options: Options,
+    /// As the host gives it to each room.
+    pub config: RoomConfig,
     pub room: Room<S>,
     pub peers: Vec<Peer>,
     pub now: Duration,
@@ -65,14 +69,18 @@ pub struct Stage<S: Hosted> {
     pub room_is_sound: bool,
     /// Keeps inputs quick.
     pub steps_left: u32,
+    /// The latest message that the host was shown.
+    pub shown: Option<GameMessage>,
+    recipients: Recipients,
 }
 
 impl<S: Hosted> Stage<S> {
-    pub fn new(victim: Victim, options: Options) -> Self {
-        Self {
+    pub fn new(victim: Victim, options: Options, config: RoomConfig) -> Result<Self, StateError> {
+        Ok(Self {
             victim,
             options,
-            room: S::create(options),
+            room: S::create(config.clone(), options.world())?,
+            config,
             peers: (0..CLIENTS).map(|index| Peer::new(options, index, index < 2)).collect(),
             now: Duration::from_secs(1000),
             open: BTreeSet::new(),
@@ -81,7 +89,9 @@ impl<S: Hosted> Stage<S> {
             checkpoint: None,
             room_is_sound: true,
             steps_left: 200,
-        }
+            shown: None,
+            recipients: Recipients::default(),
+        })
     }
 
     /// Lets time pass, and then the room and each client take in what has come and answer.
@@ -117,9 +127,14 @@ impl<S: Hosted> Stage<S> {
             let own = |peer: &Peer| peer.conn.filter(|ids| ids.0 == conn).map(|ids| ids.1);
             peers.iter().enumerate().find_map(|(index, peer)| Some((index, own(peer)?)))
         };
+        let longest = self.room.config().max_room_message();
         match self.room.poll(self.now) {
             Output::Send(send) => {
                 assert!(!send.to.is_empty());
+                assert!(send.bytes.len() <= longest, "a message over `max_room_message`");
+                if self.room_is_sound {
+                    self.recipients.check(send.to, send.bytes);
+                }
                 for conn in send.to {
                     assert!(self.open.contains(conn), "sent to a closed connection");
                     if let Some((index, own)) = peer_of(&self.peers, *conn) {
@@ -135,7 +150,14 @@ impl<S: Hosted> Stage<S> {
                 }
             }
             Output::Record(bytes) => self.recording.extend_from_slice(bytes),
-            Output::Event(event) => trace(&format!("room: {event}")),
+            Output::Event(event) => {
+                trace(&format!("room: {event}"));
+                match event {
+                    Event::Message(message) => self.shown = Some(message),
+                    Event::GameSaved(saved) => check_saved(&saved),
+                    _ => {}
+                }
+            }
             Output::Wait(wait) => return check_wait(wait, self.now),
             Output::Finished => {
                 assert!(self.open.is_empty(), "finished with a connection open");
@@ -164,6 +186,8 @@ impl<S: Hosted> Stage<S> {
                 let (conn, own) = peer.conn.expect("sent with no connection");
                 assert_eq!(send.to, [own]);
                 check_size(send.lane, send.bytes, size);
+                let longest = self.config.max_client_message();
+                assert!(send.bytes.len() <= longest, "a message over `max_client_message`");
                 peer.up.send(conn, send.lane, send.bytes);
             }
             ClientOutput::Close(_) => peer.up.close(peer.conn.take().expect("closed twice").0),
@@ -187,6 +211,9 @@ impl<S: Hosted> Stage<S> {
     fn check_honest_clients(&self, event: &ClientEvent) {
         let wronged = match event {
             ClientEvent::Disconnected { reason } => matches!(reason, Reason::Fault(_)),
+            ClientEvent::CommandRefused { error: CommandError::Rejected { .. } } => {
+                !self.options.picky()
+            }
             ClientEvent::CommandRefused { .. } => true,
             ClientEvent::Desync { .. } | ClientEvent::SnapshotRejected { .. } => {
                 !self.options.relay()
@@ -227,6 +254,10 @@ impl<S: Hosted> Stage<S> {
             }
         }
     }
+}
+
+pub fn check_saved(saved: &SavedGame) {
+    assert!(SavedGame::read(&saved.to_bytes()).as_ref() == Ok(saved), "a saved game won't read");
 }
 
 fn check_size(lane: Lane, bytes: &[u8], limit: Option<usize>) {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use lockstep_room::{Frame, Setup, Simulation, StateError, Tick, codec};
+use lockstep_room::{Frame, Seat, Setup, Simulation, StateError, Tick, codec};
 use serde::{Deserialize, Serialize};
 
 /// A run of the byte 1 nests without end, and a list of units costs no bytes for any length.
@@ -17,6 +17,9 @@ pub enum Command {
 }
 
 impl Command {
+    /// What a picky world rejects.
+    pub const UNWELCOME: Self = Self::Number(4);
+
     pub fn sample(size: u8) -> Self {
         match size % 4 {
             0 => Self::Number(size),
@@ -53,6 +56,7 @@ pub struct World {
     pub ballast: usize,
     /// Gives one checksum for every state, so that edited states and frames are taken for good.
     pub blind: bool,
+    pub picky: bool,
     pub sickness: Rc<Cell<Option<Sickness>>>,
     seats: Option<u16>,
     /// Unknown after a load.
@@ -61,8 +65,8 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(ballast: usize, blind: bool) -> Self {
-        Self { ballast, blind, ..Self::default() }
+    pub fn new(ballast: usize, blind: bool, picky: bool) -> Self {
+        Self { ballast, blind, picky, ..Self::default() }
     }
 
     fn suffer(&self, sickness: Sickness) -> Result<(), StateError> {
@@ -83,7 +87,10 @@ impl Simulation for World {
 
     fn start(&mut self, setup: &Setup) -> Result<(), StateError> {
         assert!((1..=1000).contains(&setup.seats) && (1..=1000).contains(&setup.tick_rate));
+        assert!(setup.profiles.len() <= setup.seats.into(), "more profiles than seats");
+        assert!(setup.profiles.iter().all(|it| it.len() <= 1024), "an oversized profile");
         (self.hash, self.seats, self.tick) = (setup.seed, Some(setup.seats), Some(0));
+        setup.profiles.iter().chain([&setup.data]).for_each(|it| self.mix(it.len() as u64));
         Ok(())
     }
 
@@ -101,6 +108,10 @@ impl Simulation for World {
             assert!(issuer.seat().is_none_or(|seat| seat.0 < seats));
             self.mix(command.weight());
         }
+    }
+
+    fn check_command(&self, _: Seat, command: &Command) -> Result<(), u16> {
+        if self.picky && matches!(command, Command::Number(4)) { Err(1) } else { Ok(()) }
     }
 
     fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError> {
