@@ -176,6 +176,7 @@ mod manual {
         lobby: "../docs/lobby.md",
         messages: "../docs/messages.md",
         performance: "../docs/performance.md",
+        prediction: "../docs/prediction.md",
         reconnects: "../docs/reconnects.md",
         replays: "../docs/replays.md",
         saved_games: "../docs/saved-games.md",

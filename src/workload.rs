@@ -63,11 +63,6 @@ impl Workload {
         self.budget = u32::try_from(budget + probe).unwrap_or(u32::MAX);
     }
 
-    /// Whether the latest steps, and one more call like them, can have taken all of their gap.
-    pub(crate) fn filled_gap(&self) -> bool {
-        self.cost * (Nanos::from(self.last.0) + 1) >= self.last.1
-    }
-
     #[inline]
     pub(crate) fn cost(&self) -> Nanos {
         self.cost

@@ -269,6 +269,9 @@ impl<S: Simulation> Client<S> {
         self.replica.note_welcome(takes_frames.then_some(timeline));
         self.connection.become_welcomed(self.replica.tick(), dialect);
         self.outbox.event(ClientEvent::Welcomed { seat, snapshot });
+        if self.predictor.is_some() {
+            self.tell(Up::AimsItself(true));
+        }
         self.set_pace(pace, standing.tick);
         if welcome.inherits_numbers {
             self.commands.start_over(standing.next_command, &mut self.outbox);

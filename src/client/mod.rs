@@ -338,7 +338,7 @@ impl<S: Simulation> Client<S> {
     ///
     /// Pass `world` as you would to [`Self::new`]. It needs nothing of the room, and no checksum, snapshot or
     /// saved game sees it. The confirmed world then steps each frame as it arrives, and commands are aimed by
-    /// this client's own round trip, not by the room's input delay.
+    /// this client's own round trip, which no longer counts towards the room's input delay.
     pub fn predict(&mut self, world: S, settings: Prediction) {
         self.stop_predicting();
         let mut predictor = Box::new(Predictor::new(world, settings));
@@ -349,6 +349,7 @@ impl<S: Simulation> Client<S> {
             room.map_or(Ok(()), |room| predictor.start(&room.setup, self.limits.command_depth));
         self.predictor = Some(predictor);
         self.playout.set_predicting(true);
+        self.tell(Up::AimsItself(true));
         self.check_prediction(result);
     }
 
@@ -357,6 +358,7 @@ impl<S: Simulation> Client<S> {
         let predictor = self.predictor.take()?;
         self.playout.set_predicting(false);
         self.commands.aim_at(None);
+        self.tell(Up::AimsItself(false));
         Some(predictor.into_world())
     }
 
@@ -556,13 +558,10 @@ impl<S: Simulation> Client<S> {
         self.has_work = true;
         self.playout.note_overslept(wake.overslept);
         let interval = self.playout.interval();
-        let has_stepped = self.workload.note_wake(wake);
-        self.acks_first = has_stepped && wake.gap > interval + BREATHER / 2;
+        self.acks_first = self.workload.note_wake(wake) && wake.gap > interval + BREATHER / 2;
         self.held = match self.acks_first {
             // The wait behind the last bout, and perhaps one behind the next for the game to flush.
             true if self.workload.cost() > interval / 2 => 2 * wake.gap,
-            // A predicted step is taken just before a frame is due, and a rollback may outlast several.
-            _ if has_stepped && self.predictor.is_some() && self.workload.filled_gap() => wake.gap,
             // However seldom a game polls, its newest frame has waited no more than a tick.
             true if wake.overslept > BREATHER => interval,
             _ => 0,

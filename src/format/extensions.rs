@@ -19,6 +19,8 @@ pub(crate) enum Up {
     Pong,
     /// Answers a `Build`, once the world has started.
     Built,
+    /// Whether the client aims its commands by its own round trip, and so has no use for the input delay.
+    AimsItself(bool),
 }
 
 /// From a room.
@@ -62,6 +64,7 @@ impl Up {
             Self::Request(request) => request.write(first(out, 0x11)),
             Self::Pong => out.push(0x12),
             Self::Built => out.push(0x13),
+            Self::AimsItself(aims) => put_field(first(out, 0x14), 1, (*aims).into()),
         }
     }
 
@@ -72,6 +75,7 @@ impl Up {
             0x11 => Self::Request(Request::read(fields)?),
             0x12 => Self::Pong,
             0x13 => Self::Built,
+            0x14 => Self::AimsItself(fields.required(1)? == 1),
             _ => return Ok(None),
         }))
     }

@@ -44,7 +44,7 @@ pub(crate) struct Header {
     pub(crate) command_depth: u32,
     /// Only ticks that are multiples of this have a checksum, and the last tick.
     pub(crate) checksum_interval: u32,
-    /// The tick that the segment starts from: 0, or that of the checkpoint.
+    /// The tick that the segment starts from: 0, or that of a checkpoint or a saved game.
     pub(crate) tick: Tick,
     /// Those of the setup.
     #[serde(skip)]

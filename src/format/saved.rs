@@ -60,7 +60,7 @@ impl Saved {
     }
 
     pub(crate) fn read(bytes: &[u8]) -> Result<Self, ReadError> {
-        let (_, mut records) = Records::open(bytes, &MAGIC, VERSION)?;
+        let (version, mut records) = Records::open(bytes, &MAGIC, VERSION)?;
         let (mut header, mut state) = (None, None);
         while let Some(record) = records.next_before_end()? {
             match record.kind {
@@ -70,8 +70,10 @@ impl Saved {
             }
         }
         records.finish()?;
-        let (header, state) =
-            header.filter(Header::is_valid).zip(state).ok_or(FileError::Corrupt)?;
+        let (header, state) = header
+            .filter(|it| version == VERSION && it.is_valid())
+            .zip(state)
+            .ok_or(FileError::Corrupt)?;
         Ok(Self {
             build_id: header.build_id,
             setup: header.setup.with_profiles(header.profiles),

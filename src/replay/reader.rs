@@ -22,7 +22,8 @@ pub struct Header {
     pub build_id: String,
     /// What its worlds were started with.
     pub setup: Setup,
-    /// The tick that the file starts from: 0, unless a restored room began it.
+    /// The tick that the file starts from: 0, unless a restored room began it or the match continues a
+    /// saved game.
     pub first_tick: Tick,
 }
 

@@ -131,8 +131,7 @@ impl<S: Simulation> Room<S> {
     #[must_use]
     pub fn is_recoverable(&self) -> bool {
         let history = self.sequencer.history();
-        !self.has_worlds()
-            || self.authority.has_world_to_give()
+        self.authority.has_world_to_give()
             || self.catchup.snapshots().any(|it| history.continues(it.tick))
     }
 

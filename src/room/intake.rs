@@ -224,6 +224,7 @@ impl<S: Simulation> Room<S> {
                 self.apply(effect.ok_or(Fault::Unexpected)??);
             }
             (Up::Built, _) => self.peers[id].on_built(),
+            (Up::AimsItself(aims), Some(seat)) => self.sequencer.set_aims_itself(seat, aims),
             (Up::Pong, Some(seat)) => {
                 _ = self.with_services(|services, cx| services.on_pong(seat, cx))
             }
@@ -238,7 +239,7 @@ impl<S: Simulation> Room<S> {
                     self.outbox.event(Event::WorldTooLarge { seat, size, limit: limit as usize });
                 }
             }
-            (Up::Pong | Up::WorldTooLarge { .. }, None) => {}
+            (Up::Pong | Up::AimsItself(_) | Up::WorldTooLarge { .. }, None) => {}
         }
         Ok(())
     }

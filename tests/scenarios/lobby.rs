@@ -204,7 +204,7 @@ fn worlds_are_built_once_from_the_final_setup_and_profiles_which_the_replay_carr
         game.hand_over(ms(100));
         game.run(secs(1));
         assert_eq!(shown(&game, 0, |it| it.ready), [false, true, false]);
-        assert!(setups.borrow().is_empty() && game.room().is_recoverable());
+        assert!(setups.borrow().is_empty());
 
         game.room_mut().start();
         game.run_to_tick(30);

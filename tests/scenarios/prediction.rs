@@ -287,9 +287,22 @@ fn a_machine_too_slow_for_two_worlds_keeps_up_and_costs_the_others_nothing() {
                 game.client(0)
             );
             assert!(game.longest_poll(0) < ms(250), "{step} ms: {:?}", game.longest_poll(0));
-            assert_eq!(game.client(1).stats().delay, delay, "{step} ms");
+            assert!(game.client(1).stats().delay <= delay, "{step} ms");
             assert_count!(game.events(), 0, Event::Lagging { .. });
         }
+    });
+}
+
+#[test]
+fn a_distant_player_who_predicts_raises_nobodys_input_delay_until_it_stops() {
+    relayed(|mode| {
+        let mut game = on_link(mode, 300);
+        game.client_mut(0).reconnect();
+        game.run(secs(20));
+        assert_eq!(game.client(1).stats().delay, 3);
+        game.client_mut(0).stop_predicting();
+        game.run(secs(10));
+        assert!(game.client(1).stats().delay >= 10);
     });
 }
 

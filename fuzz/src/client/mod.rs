@@ -118,6 +118,11 @@ impl<'a> Rig<'a> {
             wait: None,
             steps_left: MAX_STEPS,
         };
+        if options.predicts() {
+            // Its steps are in no frame, so they leave a trail of their own.
+            let world = Toy::new(options.ballast(), &Trail::default());
+            rig.client.predict(world, lockstep_room::Prediction::default());
+        }
         rig.poll();
         if options.welcomed() {
             rig.host.answer();

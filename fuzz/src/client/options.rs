@@ -78,6 +78,10 @@ impl Options {
         self.flag(12)
     }
 
+    pub fn predicts(self) -> bool {
+        self.flag(13)
+    }
+
     pub fn features(self) -> bool {
         !self.flag(15)
     }

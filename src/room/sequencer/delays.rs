@@ -1,5 +1,6 @@
 //! One input delay for everyone, or one for each player.
 
+use alloc::collections::BTreeSet;
 use alloc::vec;
 use alloc::vec::Vec;
 
@@ -13,6 +14,8 @@ use crate::room::config::RoomConfig;
 pub(super) struct Delays {
     per_player: bool,
     each: Vec<AdaptiveN>,
+    /// Those whose clients go by their own round trips, which therefore count for no delay.
+    exempt: BTreeSet<Seat>,
     normal_check_interval: u32,
     check_interval: u32,
     until_check: u32,
@@ -32,6 +35,7 @@ impl Delays {
         let seats = 0..usize::from(config.setup.seats);
         Self {
             per_player: config.per_player_delay,
+            exempt: BTreeSet::new(),
             each: match config.per_player_delay {
                 true => seats.map(|seat| starting_at(carried.get(seat))).collect(),
                 false => vec![starting_at(carried.iter().max())],
@@ -48,11 +52,25 @@ impl Delays {
 
     #[inline]
     pub(super) fn sample(&mut self, seat: Seat, rtt_micros: u64) {
-        let (index, seat) = self.locate(seat);
-        self.each[index].sample_micros(seat, rtt_micros);
+        if !self.is_exempt(seat) {
+            let (index, seat) = self.locate(seat);
+            self.each[index].sample_micros(seat, rtt_micros);
+        }
+    }
+
+    /// Until the seat is [forgotten](Self::forget).
+    pub(super) fn exempt(&mut self, seat: Seat) {
+        self.forget(seat);
+        self.exempt.insert(seat);
+    }
+
+    #[inline]
+    pub(super) fn is_exempt(&self, seat: Seat) -> bool {
+        self.exempt.contains(&seat)
     }
 
     pub(super) fn forget(&mut self, seat: Seat) {
+        self.exempt.remove(&seat);
         let (index, seat) = self.locate(seat);
         self.each[index].forget(seat);
     }
@@ -71,7 +89,7 @@ impl Delays {
         tick: Tick,
     ) {
         let mut slowest = vec![None; self.each.len()];
-        for (seat, rtt) in rtts {
+        for (seat, rtt) in rtts.filter(|it| !self.is_exempt(it.0)) {
             let index = self.locate(seat).0;
             slowest[index] = slowest[index].max(Some(rtt));
         }

@@ -217,7 +217,7 @@ impl Sequencer {
         mut target: Tick,
         bytes: &[u8],
     ) -> Result<Option<Refusal>, Fault> {
-        if ack < self.hasten_until {
+        if ack < self.hasten_until && !self.delays.is_exempt(seat) {
             target = target.min(ack + u64::from(self.delays.upcoming(seat)));
         }
         match self.inputs.push(seat.into(), target, bytes) {
@@ -283,6 +283,11 @@ impl Sequencer {
         self.delays.forget(seat);
     }
 
+    /// A client that aims by its own round trip raises no input delay, and its aim is left alone.
+    pub(super) fn set_aims_itself(&mut self, seat: Seat, aims: bool) {
+        if aims { self.delays.exempt(seat) } else { self.delays.forget(seat) }
+    }
+
     pub(super) fn pace(&self) -> Pace {
         self.schedule.pace()
     }
@@ -295,7 +300,7 @@ impl Sequencer {
             self.delays.set_speed(pace.speed, rtts, tick + 1);
             for seat in self.numbers.seats() {
                 let (before, after) = (self.delays.current(seat), self.delays.upcoming(seat));
-                if after < before {
+                if after < before && !self.delays.is_exempt(seat) {
                     self.inputs.hasten(seat.into(), tick + u64::from(after));
                     self.hasten_until = self.hasten_until.max(tick + u64::from(before));
                 }

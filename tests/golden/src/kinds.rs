@@ -21,7 +21,7 @@ const TO_CLIENT: [&str; 14] = [
     "Farewell",
 ];
 /// From `10` on.
-const EXTENSIONS_TO_ROOM: &[&str] = &["WorldTooLarge", "Request", "Pong", "Built"];
+const EXTENSIONS_TO_ROOM: &[&str] = &["WorldTooLarge", "Request", "Pong", "Built", "AimsItself"];
 const EXTENSIONS_TO_CLIENT: &[&str] = &[
     "FellBehind",
     "FinalChecksum",

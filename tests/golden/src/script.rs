@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use lockstep_room::{
-    ClientConfig, ClientConfigBuilder, ClientStatus, DelayPolicy, LagPolicy, Message, Room,
-    RoomConfig, RoomConfigBuilder, Seat, Simulation, Ticket,
+    ClientConfig, ClientConfigBuilder, ClientStatus, DelayPolicy, LagPolicy, Message, Prediction,
+    Room, RoomConfig, RoomConfigBuilder, Seat, Simulation, Ticket,
 };
 
 use crate::Outcome;
@@ -153,6 +153,11 @@ pub fn changing_delay(protocol: u32) -> Outcome<Wire> {
     rig.until_sent("Welcome")?;
     rig.room.handle(Message::rtt(0, Duration::from_millis(150)))?;
     rig.until("a longer delay", |rig| rig.peers[a].client.stats().delay == 3)?;
+    if protocol >= 2 {
+        rig.note("The player starts to predict, and has no more use for that delay.");
+        rig.peers[a].client.predict(World::default(), Prediction::default());
+        rig.until_sent("AimsItself")?;
+    }
     Ok(rig.wire)
 }
 
