@@ -7,8 +7,10 @@ mod play;
 mod report;
 mod save;
 mod script;
+mod totals;
 mod venue;
 mod verify;
+mod view;
 mod world;
 
 use std::io::Write;

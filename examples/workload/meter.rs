@@ -5,44 +5,43 @@ use std::time::Duration;
 use lockstep_room::{ClientStatus, Seat, Tick};
 
 use crate::venue::Game;
+use crate::view::View;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Meter {
-    players: Vec<Player>,
-    /// From the first `submit` to the step on the submitter's own client.
-    latencies: Vec<Duration>,
-    /// Times that a playing client went over two tick intervals without a step.
-    pub stalls: u64,
+    /// When each player first submitted each of its commands.
+    submitted: Vec<Vec<Duration>>,
+    pub confirmed: View,
+    /// The worlds that the players draw, if they predict.
+    pub felt: Option<View>,
     tick: Tick,
     /// The input delay, summed over the ticks.
     delay_sum: u64,
 }
 
-#[derive(Clone, Debug, Default)]
-struct Player {
-    submitted: Vec<Duration>,
-    /// How many of those it has seen run.
-    seen: usize,
-    tick: Tick,
-    /// `None` until it has stepped on its present connection.
-    last_step: Option<Duration>,
-}
-
 impl Meter {
-    pub fn new(seats: u16) -> Self {
-        Self { players: vec![Player::default(); seats.into()], ..Self::default() }
+    pub fn new(seats: u16, predicts: bool) -> Self {
+        Self {
+            submitted: vec![Vec::new(); seats.into()],
+            confirmed: View::confirmed(seats),
+            felt: predicts.then(|| View::predicted(seats)),
+            tick: 0,
+            delay_sum: 0,
+        }
     }
 
     /// `number` counts the player's commands from 0. One that is given again keeps its first time.
     pub fn note_submit(&mut self, player: usize, number: usize, now: Duration) {
-        let submitted = &mut self.players[player].submitted;
+        let submitted = &mut self.submitted[player];
         if number == submitted.len() {
             submitted.push(now);
         }
     }
 
     pub fn note_new_clients(&mut self) {
-        self.players.iter_mut().for_each(|player| player.last_step = None);
+        for view in self.felt.iter_mut().chain([&mut self.confirmed]) {
+            (0..self.submitted.len()).for_each(|player| view.note_break(player));
+        }
     }
 
     /// Call this after every instant at which something happened.
@@ -55,33 +54,29 @@ impl Meter {
         }
         // Rounded up, so that a gap of just two intervals is no stall.
         let two_ticks = 2_000_000_u64.div_ceil(room.config().setup().tick_rate.into());
-        for (index, player) in self.players.iter_mut().enumerate() {
-            let client = game.client(index);
-            if std::mem::replace(&mut player.tick, client.tick()) != client.tick() {
-                let gap = now - player.last_step.replace(now).unwrap_or(now);
-                self.stalls += u64::from(gap > Duration::from_micros(two_ticks));
-            }
-            if client.status() != ClientStatus::Playing {
-                player.last_step = None;
-            }
-            if let Some(ran) = player.submitted.get(player.seen..client.world().count(index)) {
-                self.latencies.extend(ran.iter().map(|&submitted| now - submitted));
-                player.seen += ran.len();
+        for view in self.felt.iter_mut().chain([&mut self.confirmed]) {
+            for (player, submitted) in self.submitted.iter().enumerate() {
+                let client = game.client(player);
+                let (tick, world) = view.of(client);
+                view.note_tick(player, tick, now, Duration::from_micros(two_ticks));
+                view.note_commands(player, world.count(player), submitted, now);
+                if client.status() != ClientStatus::Playing {
+                    view.note_break(player);
+                }
             }
         }
     }
 
     pub fn submitted(&self) -> usize {
-        self.players.iter().map(|player| player.submitted.len()).sum()
+        self.submitted.iter().map(Vec::len).sum()
     }
 
     pub fn delay_mean(&self) -> f64 {
-        (self.delay_sum as f64 / self.tick.max(1) as f64 * 1000.0).round() / 1000.0
+        mean(self.delay_sum, self.tick)
     }
+}
 
-    /// The latency that this percentage of the commands are within; `None` if none ran.
-    pub fn latency_ms(&mut self, percent: usize) -> Option<f64> {
-        let rank = (self.latencies.len() * percent).div_ceil(100).checked_sub(1)?;
-        Some(self.latencies.select_nth_unstable(rank).1.as_micros() as f64 / 1000.0)
-    }
+/// To three decimal places.
+pub fn mean(sum: u64, count: u64) -> f64 {
+    (sum as f64 / count.max(1) as f64 * 1000.0).round() / 1000.0
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use lexopt::prelude::*;
+use lockstep_room::DelayPolicy;
 
 use crate::Result;
 use crate::script::LONGEST_MATCH;
@@ -28,8 +29,12 @@ Network:
 Room:
   --relay                     Keep no world in the room
   --plain-delay               Set the input delay by the plain rule
+  --soonest                   Run each command in the first open tick; not with --plain-delay
 
 Machines:
+  --predict                   Every client predicts. This adds felt_p50_ms and felt_p99_ms (from
+                              submitting a command to seeing it), felt_stalls, rollbacks, and
+                              steps_per_tick (of both worlds, for each client)
   --slow PLAYER:MS_PER_STEP   Each step takes that player this long, such as 1:47.6; repeatable
 
 Faults, each repeatable, with times in seconds from the start:
@@ -71,7 +76,8 @@ pub struct Options {
     pub datagrams: bool,
     pub link: Option<OsString>,
     pub relay: bool,
-    pub plain_delay: bool,
+    pub policy: DelayPolicy,
+    pub predict: bool,
     /// Players, and the time that each takes for a step.
     pub slow: Vec<(usize, Duration)>,
     pub faults: Vec<(Duration, Fault)>,
@@ -112,7 +118,9 @@ impl Options {
         match flag {
             "--datagrams" => self.datagrams = true,
             "--relay" => self.relay = true,
-            "--plain-delay" => self.plain_delay = true,
+            "--plain-delay" => self.set_policy(DelayPolicy::Plain)?,
+            "--soonest" => self.set_policy(DelayPolicy::Soonest)?,
+            "--predict" => self.predict = true,
             "--link" => self.link = Some(parser.value()?),
             "--record" => self.record = Some(parser.value()?.into()),
             "--seed" => self.seed = value(parser, flag, "a whole number", |n| n.parse().ok())?,
@@ -136,6 +144,16 @@ impl Options {
             "--save" => self.faults.push((value(parser, flag, "AT_S", seconds)?, Fault::Save)),
             _ => return Err(lexopt::Error::UnexpectedOption(flag.into()).into()),
         }
+        Ok(())
+    }
+
+    fn set_policy(&mut self, policy: DelayPolicy) -> Result<()> {
+        if ![DelayPolicy::default(), policy].contains(&self.policy) {
+            return Err(
+                "--soonest does not go with --plain-delay: each sets the delay policy".into()
+            );
+        }
+        self.policy = policy;
         Ok(())
     }
 }
@@ -209,6 +227,9 @@ mod tests {
             ("a --slow 0:inf", "--slow takes"),
             ("a --slow 1:5 --slow 1:6", "--slow names player 1 twice"),
             ("--slow 0:1 --verify a", "--slow does not go with --verify"),
+            ("a --soonest --plain-delay", "--soonest does not go with --plain-delay"),
+            ("a --plain-delay --soonest", "--soonest does not go with --plain-delay"),
+            ("--predict --verify a", "--predict does not go with --verify"),
             ("a --seed", "--seed"),
             ("a --fast", "--fast"),
             ("a second", "second"),

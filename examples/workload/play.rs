@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use lockstep_room::{
-    ClientStatus, CommandError, Event, Phase, Reason, RoomStats, SavedGame, Simulation,
-};
-use serde_json::json;
+use lockstep_room::{ClientStatus, CommandError, Event, Phase, Reason, SavedGame, Simulation};
 
 use crate::Result;
 use crate::meter::Meter;
@@ -13,6 +10,7 @@ use crate::options::{Fault, Options};
 use crate::report::Outcome;
 use crate::save::save;
 use crate::script::{Command, Script};
+use crate::totals::Totals;
 use crate::venue::{self, Game, PATIENCE, Venue};
 use crate::world::{Journal, World};
 
@@ -28,12 +26,7 @@ struct Run<'a> {
     clock: Clock,
     players: Vec<Player<'a>>,
     meter: Meter,
-    /// The figures of the rooms that have handed over or finished.
-    rooms: Vec<RoomStats>,
-    /// What the clients of the finished matches sent.
-    bytes_up: u64,
-    /// The snapshots that brought saved games to new clients. A room counts them as resyncs.
-    first_loads: u64,
+    totals: Totals,
     recordings: Vec<Vec<u8>>,
     problems: Vec<String>,
 }
@@ -119,10 +112,8 @@ impl<'a> Run<'a> {
             venue,
             clock: Clock::default(),
             players: vec![Player::default(); seats.into()],
-            meter: Meter::new(seats),
-            rooms: Vec::new(),
-            bytes_up: 0,
-            first_loads: 0,
+            meter: Meter::new(seats, options.predict),
+            totals: Totals::default(),
             recordings: Vec::new(),
             problems: Vec::new(),
         })
@@ -198,7 +189,7 @@ impl<'a> Run<'a> {
             }
             Fault::Corrupt { player } => self.game.corrupt(player, World::corrupt),
             Fault::Handover | Fault::Save if self.game.room().phase() != Phase::Running => {}
-            Fault::Handover => self.rooms.push(self.game.hand_over(HANDOVER_TIME)),
+            Fault::Handover => self.totals.rooms.push(self.game.hand_over(HANDOVER_TIME)),
             Fault::Save => self.save_and_continue()?,
         }
         Ok(())
@@ -229,7 +220,7 @@ impl<'a> Run<'a> {
         if !self.start(now) {
             self.problems.push(format!("the game that was saved at {now:?} did not start"));
         }
-        self.first_loads += self.game.room().stats().snapshot_resyncs;
+        self.totals.first_loads += self.game.room().stats().snapshot_resyncs;
         for (index, player) in self.players.iter_mut().enumerate() {
             player.given = world.count(index);
             if player.exit.is_some() {
@@ -249,16 +240,12 @@ impl<'a> Run<'a> {
 
     /// Keeps the figures and the replay of a match that has finished.
     fn keep_figures(&mut self) {
-        let game = &self.game;
-        self.rooms.push(game.room().stats());
-        let sent = |index| game.client(index).stats().bytes_sent;
-        self.bytes_up += (0..game.clients()).map(sent).sum::<u64>();
-        self.recordings.push(game.recording().to_vec());
+        self.totals.add(&mut self.game);
+        self.recordings.push(self.game.recording().to_vec());
     }
 
     fn outcome(self, script: &Script) -> Outcome {
-        let Self { game, players, mut meter, rooms, recordings, mut problems, .. } = self;
-        let total = |figure: fn(&RoomStats) -> u64| rooms.iter().map(figure).sum::<u64>();
+        let Self { game, players, meter, totals, recordings, mut problems, .. } = self;
         let clients = (0..game.clients()).map(|index| game.client(index));
 
         let worlds_agree = players.iter().all(|it| it.exit.is_none()) && game.worlds_agree();
@@ -272,170 +259,11 @@ impl<'a> Run<'a> {
         let executed = furthest.map_or(Vec::new(), |client| client.world().history());
         problems.extend(script.compare(&executed));
 
-        let figures = json!({
-            "players": script.seats,
-            "ticks": game.room().tick(),
-            "submitted": meter.submitted(),
-            "executed": executed.len(),
-            "late": total(|room| room.late_commands),
-            "desyncs": total(|room| room.desyncs),
-            "frame_resyncs": total(|room| room.frame_resyncs),
-            "snapshot_resyncs": total(|room| room.snapshot_resyncs) - self.first_loads,
-            "delay_mean": meter.delay_mean(),
-            "delay_changes": total(|room| room.delay_changes),
-            "stalls": meter.stalls,
-            "latency_p50_ms": meter.latency_ms(50),
-            "latency_p99_ms": meter.latency_ms(99),
-            "bytes_down": total(|room| room.bytes_sent),
-            "bytes_up": self.bytes_up,
-            "worlds_agree": worlds_agree,
-        });
+        let figures = totals.figures(&game, meter, executed.len(), worlds_agree);
         let history = game.client(game.clients() - 1).world().history();
         Outcome { figures, history, recordings, problems }
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::verify::play_back;
-
-    /// A minute of three players.
-    fn script() -> Script {
-        let line = |n: u32| format!("{}\t{}\t{n:08x}\n", n * 100, n % 3);
-        Script::parse(&(0..600).map(line).collect::<String>()).unwrap()
-    }
-
-    fn run(script: &Script, args: &str) -> Outcome {
-        play(script, &Options::parse(args.split_whitespace()).unwrap().unwrap()).unwrap()
-    }
-
-    #[test]
-    fn a_clean_link_has_no_late_commands_and_no_stalls() {
-        let Outcome { figures, problems, .. } = run(&script(), "--rtt 40");
-        assert_eq!(problems, [""; 0]);
-        assert!(figures["late"] == 0 && figures["stalls"] == 0, "{figures}");
-        assert_eq!(figures["delay_mean"], 3.0);
-        assert!((90.0..135.0).contains(&figures["latency_p50_ms"].as_f64().unwrap()), "{figures}");
-        assert!(run(&script(), "--rtt 100 --loss 0.05").figures["stalls"].as_u64() > Some(10));
-    }
-
-    #[test]
-    fn figures_dump_and_replay_span_snapshots_and_a_handover() {
-        let faults = "--outage 2:5:10 --corrupt 2:25 --handover 40 --record unused";
-        for mode in ["", "--relay"] {
-            let outcome = run(&script(), &format!("{faults} {mode}"));
-            let figures = &outcome.figures;
-            assert_eq!(outcome.problems, [""; 0], "{mode}");
-            assert!(figures["desyncs"] == 1 && figures["snapshot_resyncs"] == 2, "{figures}");
-            assert_eq!(outcome.history.len(), 600);
-
-            let replayed = play_back(&outcome.recordings[0], Some(&script()));
-            assert_eq!((replayed.problems, replayed.history), (vec![], outcome.history));
-            let cut = play_back(outcome.recordings[0].split_last().unwrap().1, None);
-            assert!(cut.problems[0].contains("cut short"), "{:?}", cut.problems);
-        }
-    }
-
-    #[test]
-    fn saves_at_any_time_leave_every_command_to_run_once() {
-        for args in [
-            "--save 0",
-            "--save 20 --save 20",
-            "--save 90",
-            "--rtt 0 --corrupt 0:20.02 --save 20.02",
-            "--save 20.05 --save 20.1 --rtt 300 --loss 0.1 --datagrams",
-            "--save 30 --slow 1:47.6",
-            "--handover 20 --save 20 --handover 20",
-            "--outage 0:10:8 --outage 1:10:8 --outage 2:10:8 --save 12",
-        ] {
-            for mode in ["", "--relay"] {
-                let Outcome { figures, history, problems, .. } =
-                    run(&script(), &format!("{args} {mode}"));
-                assert_eq!(problems, [""; 0], "{args} {mode}");
-                assert_eq!(script().compare(&history), [""; 0], "{args} {mode}");
-                assert!(figures["submitted"] == 600 && figures["executed"] == 600, "{figures}");
-            }
-        }
-    }
-
-    #[test]
-    fn figures_add_up_over_saves() {
-        for mode in ["", "--relay"] {
-            let faults = format!("--outage 0:5:2 --outage 1:15:20 --corrupt 2:40 {mode}");
-            let whole = run(&script(), &faults).figures;
-            let parts = run(&script(), &format!("{faults} --save 6 --save 25 --save 45")).figures;
-            for name in ["desyncs", "frame_resyncs", "snapshot_resyncs", "worlds_agree"] {
-                assert_eq!(parts[name], whole[name], "{name} {mode}");
-            }
-            // The slowest commands are those of the long outage, which a save must not shorten.
-            for name in ["ticks", "bytes_up", "bytes_down", "latency_p50_ms", "latency_p99_ms"] {
-                let ratio = parts[name].as_f64().unwrap() / whole[name].as_f64().unwrap();
-                assert!((0.95..1.2).contains(&ratio), "{name} {mode}: {parts} against {whole}");
-            }
-        }
-    }
-
-    #[test]
-    fn each_match_of_a_saved_game_has_a_replay() {
-        for mode in ["", "--relay"] {
-            let outcome = run(&script(), &format!("--save 20 --save 40 --record unused {mode}"));
-            let [first, second, last] = &outcome.recordings[..] else { panic!("not three") };
-            for earlier in [first, second] {
-                assert_eq!(play_back(earlier, None).problems, [""; 0], "{mode}");
-            }
-            let last = play_back(last, Some(&script()));
-            assert_eq!(last.problems, [""; 0], "{mode}");
-            assert!(last.history.len() >= 200 && outcome.history.ends_with(&last.history));
-        }
-    }
-
-    #[test]
-    fn a_save_does_not_give_a_lost_seat_back() {
-        let [whole, parts] =
-            ["", "--save 45"].map(|save| run(&script(), &format!("--outage 1:5:40 {save}")));
-        assert_eq!(parts.problems, whole.problems);
-        assert_eq!(parts.figures["executed"], whole.figures["executed"]);
-    }
-
-    #[test]
-    fn a_save_does_not_wait_for_a_hopeless_machine() {
-        let problems = run(&script(), "--slow 0:60000 --save 3").problems;
-        assert!(problems[0].starts_with("player 0 stopped"), "{problems:?}");
-    }
-
-    #[test]
-    fn a_save_that_no_world_is_fit_for_fails_the_run() {
-        let duel = Script::parse("0\t0\t01\n0\t1\t02").unwrap();
-        let problems = run(&duel, "--relay --corrupt 0:1 --save 2").problems;
-        assert_eq!(problems[0], "the game could not be saved at 2s");
-    }
-
-    #[test]
-    fn a_step_that_outlasts_two_ticks_stalls_its_player() {
-        let quick = run(&script(), "--slow 1:5 --slow 2:0.5");
-        assert_eq!((quick.problems, quick.figures["stalls"].as_u64()), (vec![], Some(0)));
-        assert!(run(&script(), "--slow 1:70").figures["stalls"].as_u64() > Some(0));
-    }
-
-    #[test]
-    fn a_slow_player_must_be_in_the_file() {
-        let options = Options::parse(["--slow", "3:10"]).unwrap().unwrap();
-        let error = play(&script(), &options).unwrap_err();
-        assert_eq!(error.to_string(), "there is no player 3: the file has 0 to 2");
-    }
-
-    #[test]
-    fn a_player_who_loses_its_seat_fails_the_run() {
-        let outcome = run(&script(), "--outage 1:5:40");
-        assert!(outcome.problems[0].contains("expired"), "{:?}", outcome.problems);
-        assert_eq!(outcome.figures["worlds_agree"], false);
-    }
-
-    #[test]
-    fn a_burst_waits_for_room_in_the_client() {
-        let burst = format!("0\t0\t{}\n", "ab".repeat(10_000)).repeat(40);
-        let outcome = run(&Script::parse(&burst).unwrap(), "");
-        assert_eq!((outcome.problems, outcome.history.len()), (vec![], 40));
-    }
-}
+mod tests;

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::time::Duration;
 
 use lockstep_room::testkit::{Link, Machine, Match, Trace};
-use lockstep_room::{DelayPolicy, Event, RoomConfig, SavedGame, Ticket};
+use lockstep_room::{Event, Prediction, RoomConfig, SavedGame, Ticket};
 
 use crate::Result;
 use crate::options::Options;
@@ -43,11 +43,10 @@ impl<'a> Venue<'a> {
         self.last_match_id += 1;
         let (options, id) = (self.options, self.last_match_id);
         let ticket = |seat| Ticket::new((u128::from(id) << 64 | seat as u128).to_le_bytes());
-        let policy = if options.plain_delay { DelayPolicy::Plain } else { DelayPolicy::default() };
         let config = RoomConfig::builder(id)
             .build_id(BUILD_ID)
             .tickets((0..self.links.len()).map(ticket))
-            .delay_policy(policy)
+            .delay_policy(options.policy)
             .record(options.record.is_some());
         let config = match saved {
             Some(saved) => config.saved_game(saved),
@@ -60,7 +59,10 @@ impl<'a> Venue<'a> {
             false => Match::new(config.build()?, make_world),
         };
         for link in &self.links {
-            game.join(link.clone());
+            let client = game.join(link.clone());
+            if options.predict {
+                game.predict(client, Prediction::default());
+            }
         }
         for &(player, step) in &options.slow {
             game.set_machine(player, Machine::default().step(step));

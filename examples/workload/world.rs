@@ -16,8 +16,8 @@ pub struct Executed {
     pub payload: Vec<u8>,
 }
 
-/// Every command that any world ran, with the hash of the history before it, under the hash of the
-/// history after it. So a snapshot carries its whole past in eight bytes, as a Git commit does.
+/// Every command that any confirmed world ran, with the hash of the history before it, under the hash
+/// of the history after it. So a snapshot carries its whole past in eight bytes, as a Git commit does.
 pub type Journal = Rc<RefCell<HashMap<u64, (u64, Executed)>>>;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -34,11 +34,18 @@ struct State {
 pub struct World {
     state: State,
     journal: Journal,
+    /// No part of the state, so neither a snapshot nor a rollback changes it.
+    steps: u64,
 }
 
 impl World {
     pub fn new(journal: &Journal) -> Self {
-        Self { state: State::default(), journal: journal.clone() }
+        Self { state: State::default(), journal: journal.clone(), steps: 0 }
+    }
+
+    /// How often this very world has been stepped.
+    pub fn steps(&self) -> u64 {
+        self.steps
     }
 
     pub fn count(&self, player: usize) -> usize {
@@ -76,6 +83,7 @@ impl Simulation for World {
     }
 
     fn step(&mut self, frame: &Frame<'_, Vec<u8>>) {
+        self.steps += 1;
         let (state, tick) = (&mut self.state, frame.tick());
         state.hash = fold(state.hash, [tick]);
         for &(seat, change) in frame.seat_changes() {
@@ -88,8 +96,10 @@ impl Simulation for World {
             if let Some(count) = state.counts.get_mut(seat.index()) {
                 *count += 1;
             }
-            let entry = || (before, Executed { tick, player, payload: payload.clone() });
-            self.journal.borrow_mut().entry(state.history).or_insert_with(entry);
+            if !frame.is_predicted() {
+                let entry = || (before, Executed { tick, player, payload: payload.clone() });
+                self.journal.borrow_mut().entry(state.history).or_insert_with(entry);
+            }
         }
     }
 
