@@ -1,6 +1,9 @@
 //! Names for ticks, connections and people.
 
+use alloc::format;
+use alloc::string::String;
 use core::fmt;
+use core::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
@@ -114,7 +117,30 @@ impl Ticket {
     pub const fn to_bytes(self) -> [u8; 16] {
         self.0
     }
+
+    /// The secret as 32 hex digits, which `parse` reads.
+    #[must_use]
+    pub fn to_hex(self) -> String {
+        format!("{:032x}", u128::from_be_bytes(self.0))
+    }
 }
+
+impl FromStr for Ticket {
+    type Err = ParseTicketError;
+
+    /// Takes 32 hex digits of either case, and ignores white space round them.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let digits = Some(text.trim()).filter(|it| it.len() == 32 && !it.starts_with('+'));
+        let secret = digits.and_then(|digits| u128::from_str_radix(digits, 16).ok());
+        secret.map(|secret| Self(secret.to_be_bytes())).ok_or(ParseTicketError)
+    }
+}
+
+/// The text is no [`Ticket`]. The error leaves it out, since it may be most of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a ticket is 32 hex digits")]
+#[non_exhaustive]
+pub struct ParseTicketError;
 
 impl From<[u8; 16]> for Ticket {
     fn from(secret: [u8; 16]) -> Self {

@@ -93,6 +93,7 @@
 //!
 //! - `std` (default): faster checksums, and replays from files. Without it the crate needs only
 //!   `alloc`.
+//! - `serialize`: `serde::Serialize` for events, stats and what they hold, for logs and dashboards.
 //! - `testkit`: the `testkit` module, with determinism checks and whole matches on a virtual
 //!   network.
 
@@ -140,7 +141,8 @@ pub use client::{
 };
 pub use config_error::ConfigError;
 pub use effects::{Effect, Effects};
-pub use ids::{ConnId, Issuer, Seat, SeatState, Tick, Ticket};
+pub use format::messages::refusal;
+pub use ids::{ConnId, Issuer, ParseTicketError, Seat, SeatState, Tick, Ticket};
 pub use io::{Lane, Message, Transmit, Wait};
 pub use lobby::{Lobby, Member, Stage};
 pub use local::{Local, LocalOutput};

@@ -10,6 +10,7 @@ use crate::ids::{Seat, SeatState};
 ///
 /// It changes at other times than the world does, so never let it decide anything in `step`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Lobby {
     /// How far the match is from its first tick.
@@ -31,6 +32,7 @@ impl Lobby {
 
 /// How far a match is from its first tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub enum Stage {
     /// Players are coming, choosing and getting ready.
@@ -44,6 +46,7 @@ pub enum Stage {
 
 /// One seat of a [`Lobby`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Member {
     /// Who is there.

@@ -7,6 +7,7 @@ use crate::ids::Seat;
 
 /// Bytes from one participant to others: a line of chat, a map ping, a vote.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct GameMessage {
     /// Who sent it. The connection decides this, never the bytes.
@@ -19,6 +20,7 @@ pub struct GameMessage {
 
 /// Who sent a [`GameMessage`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub enum Sender {
     /// The room's host.
@@ -48,6 +50,7 @@ impl fmt::Display for Sender {
 /// Whom a [`GameMessage`] is for. A client that is among them gets its own message back, in the
 /// same order as the others do.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub enum Recipients {
     /// The host alone.

@@ -4,6 +4,7 @@ use core::fmt;
 
 /// Names one request of one client, in the event that answers it. Later requests have higher ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 pub struct RequestId(pub(crate) u64);
 
 impl fmt::Display for RequestId {
@@ -14,6 +15,7 @@ impl fmt::Display for RequestId {
 
 /// Why a message, or another request, was not carried out. Those after it are not affected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub enum RequestError {
     /// The room's settings don't allow it, or not for this role.

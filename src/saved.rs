@@ -82,6 +82,14 @@ impl SavedGame {
     }
 }
 
+/// As the file's bytes.
+#[cfg(feature = "serialize")]
+impl serde::Serialize for SavedGame {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.to_bytes())
+    }
+}
+
 impl fmt::Debug for SavedGame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SavedGame")

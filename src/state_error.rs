@@ -27,6 +27,14 @@ impl StateError {
     }
 }
 
+/// As its text.
+#[cfg(feature = "serialize")]
+impl serde::Serialize for StateError {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}
+
 impl fmt::Debug for StateError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("StateError").field(&self.text).finish()

@@ -36,6 +36,7 @@ pub enum ClientOutput<'a> {
 
 /// Something that happened to a client. Its `Display` is a line for a log.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub enum ClientEvent {
     /// The room let the client in, for the first time or again.

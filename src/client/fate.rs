@@ -12,6 +12,7 @@ const REMEMBERED: usize = 4096;
 
 /// Names one command of one client. Later commands have higher ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 pub struct CommandId(pub(super) u64);
 
 impl fmt::Display for CommandId {
@@ -22,6 +23,7 @@ impl fmt::Display for CommandId {
 
 /// What became of a [tracked](crate::Client::submit_tracked) command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub enum Fate {
     /// It ran. If the room then crashes and goes back to before that, `Lost` follows.

@@ -7,6 +7,7 @@ use crate::reason::Reason;
 
 /// What a client is doing.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub enum ClientStatus {
     /// It is trying to reach the room.
@@ -30,6 +31,7 @@ pub enum ClientStatus {
 
 /// A client's figures. Counts are totals since it was made.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct ClientStats {
     /// The round-trip time, as the room measures it for a player.

@@ -179,6 +179,15 @@ pub(crate) struct Welcome {
     pub(crate) dialect: Dialect,
 }
 
+/// The message that turns a client away for this reason, for a host that has no room to do so: the match
+/// is unknown, over or elsewhere. Send it on the reliable lane, and close. Clients of every release read it.
+#[must_use]
+pub fn refusal(reason: Reason) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    ToClient::close(reason).write(Dialect::default(), &mut bytes);
+    bytes
+}
+
 /// The protocol version of a hello, which is readable even when the rest is not.
 pub(crate) fn hello_protocol(bytes: &[u8]) -> Option<u32> {
     let version = Reader(bytes.strip_prefix(&[0])?).varint().ok()?;

@@ -17,6 +17,7 @@ use crate::ids::Tick;
 /// assert_eq!(Resync::decide(None, 500, 100, &history), Resync::Snapshot);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 pub enum Resync {
     /// With the frames that it missed.
     Frames,

@@ -142,7 +142,7 @@ impl<S: Simulation> Room<S> {
     /// As [`Self::checkpoint`]; the match then goes on here.
     pub fn hand_over(&mut self) -> Result<Vec<u8>, RoomError> {
         let checkpoint = self.checkpoint()?;
-        self.stop(Reason::HandedOver);
+        self.stop(Reason::HandedOver, Reason::HandedOver);
         Ok(checkpoint)
     }
 
@@ -219,6 +219,23 @@ impl<S: Simulation> Room<S> {
     /// tick it finishes at once.
     pub fn end(&mut self) {
         self.wind_down(Reason::Ended);
+    }
+
+    /// Stops at once, without calling the world, and tells every client `reason`. Poll until
+    /// [`Output::Finished`](crate::Output::Finished).
+    ///
+    /// It is for a host that has caught a panic of the world. The replay ends with the last frame that was
+    /// sealed, so playing it repeats the panic. What has not been given out to send is dropped, so that
+    /// frame reaches no client.
+    pub fn abort(&mut self, reason: Reason) {
+        if self.phase() == Phase::Finished {
+            return;
+        }
+        self.peers.iter().for_each(|peer| self.outbox.discard(peer.conn()));
+        match self.phase() {
+            Phase::Closing => self.finish(reason),
+            _ => self.stop(reason.clone(), reason),
+        }
     }
 
     /// Puts a command of the host's own into the next frame, as [`Issuer::Host`](crate::Issuer::Host). It has a

@@ -37,6 +37,7 @@ pub enum Output<'a> {
 
 /// Something that happened in a room. Its `Display` is a line for a log.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub enum Event {
     /// A player took its seat.
@@ -263,8 +264,8 @@ pub enum Event {
     Ended {
         /// The last tick.
         tick: Tick,
-        /// [`Reason::Ended`] at the host's word, [`Reason::HandedOver`], [`Reason::Abandoned`], or
-        /// why the last player lost its seat.
+        /// [`Reason::Ended`] at the host's word, [`Reason::HandedOver`], [`Reason::Abandoned`], why
+        /// the last player lost its seat, or that of an [`abort`](crate::Room::abort).
         reason: Reason,
     },
     /// A client's message that is for the host or for everyone. With

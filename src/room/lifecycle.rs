@@ -16,6 +16,7 @@ const MAX_FORKS: usize = 64;
 
 /// How far a match has come. Phases compare in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub enum Phase {
     /// Players are joining, and the clock has not started.
@@ -42,6 +43,9 @@ pub(super) struct Lifecycle {
     deadline: Option<Awake>,
     /// Why the match is ending, once it is.
     end_reason: Reason,
+    /// What clients are told when the room is done with them. It is seldom `end_reason`, since why the
+    /// last player went is no concern of theirs.
+    farewell: Reason,
     /// The players are done with the match, though spectators may not be.
     players_released: bool,
     /// Until then a spectator who dropped may be back for the rest of the match.
@@ -58,6 +62,7 @@ impl Lifecycle {
             barrier: None,
             deadline: Some(lobby_deadline),
             end_reason: Reason::Ended,
+            farewell: Reason::Ended,
             players_released: false,
             spectators_until: Awake::default(),
             empty_since: None,
@@ -150,14 +155,12 @@ impl Lifecycle {
         self.end_reason.clone()
     }
 
-    pub(super) fn become_finished(&mut self, reason: Reason) {
-        (self.phase, self.end_reason, self.barrier) = (Phase::Finished, reason, None);
+    pub(super) fn become_finished(&mut self, farewell: Reason) {
+        (self.phase, self.farewell, self.barrier) = (Phase::Finished, farewell, None);
     }
 
-    /// What clients are told when the room is done with them: only whether to come back, since the
-    /// reason why the last player went is not theirs.
     pub(super) fn farewell(&self) -> Reason {
-        if self.end_reason == Reason::HandedOver { Reason::HandedOver } else { Reason::Ended }
+        self.farewell.clone()
     }
 }
 

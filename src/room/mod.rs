@@ -144,10 +144,29 @@ impl<S: Simulation> Room<S> {
         self.poll_beside(now, None)
     }
 
+    /// As [`Self::poll`], but gives `None` where that might call the world, which can take long. An async
+    /// host can call this after each message, and leave the rest to a thread that may block.
+    ///
+    /// [`Self::handle`] calls the world only in [`Phase::Lobby`], to start it.
+    pub fn try_poll(&mut self, now: Duration) -> Option<Output<'_>> {
+        self.next_output(now, None, self.world().is_none())
+    }
+
     /// Polls a relay room that shares its thread with a client, whose world is `local`. That world has
     /// a say in which commands run, and its steps count as the room's own work.
     #[inline(always)]
     pub(crate) fn poll_beside(&mut self, now: Duration, local: Option<&Runner<S>>) -> Output<'_> {
+        self.next_output(now, local, true).unwrap_or(Output::Finished)
+    }
+
+    /// Gives `None` only if it may not work, and a timer or a tick is due.
+    #[inline(always)]
+    fn next_output(
+        &mut self,
+        now: Duration,
+        local: Option<&Runner<S>>,
+        may_work: bool,
+    ) -> Option<Output<'_>> {
         if let Some(wake) = self.clock.advance(now) {
             self.workload.note_wake(wake);
             self.authority.note_overslept(
@@ -165,27 +184,26 @@ impl<S: Simulation> Room<S> {
             if let Some(id) = self.peers.pop_scheduled() {
                 self.serve(id);
             } else if self.phase() == Phase::Finished {
-                return Output::Finished;
+                return Some(Output::Finished);
             } else if self.timers.any_due(self.clock.awake()) {
-                self.run_timers();
+                may_work.then(|| self.run_timers())?;
             } else {
                 let until_tick = self.next_tick().map(|due| due - self.clock.real());
                 if until_tick.is_none_or(|time| time > 0) || !self.workload.may_step(u32::MAX) {
                     let idle = self.timers.deadline() - self.clock.awake();
                     self.workload.note_wait();
-                    return Output::Wait(
-                        self.clock.wait(now, until_tick.map_or(idle, |it| it.min(idle))),
-                    );
+                    let time = until_tick.map_or(idle, |it| it.min(idle));
+                    return Some(Output::Wait(self.clock.wait(now, time)));
                 }
-                self.run_tick(local);
+                may_work.then(|| self.run_tick(local))?;
             }
         }
-        match self.outbox.pop() {
+        Some(match self.outbox.pop() {
             Some(Duty::Send(transmit)) => Output::Send(transmit),
             Some(Duty::Close(conn)) => Output::Close(conn),
             Some(Duty::Event(event)) => Output::Event(event),
             None => Output::Record(self.sequencer.recorder().map_or(&[], |it| it.output())),
-        }
+        })
     }
 
     /// Gives the time to all that was handled since the last poll.
@@ -656,7 +674,7 @@ impl<S: Simulation> Room<S> {
     fn begin(&mut self) {
         if let Err(error) = self.build_world() {
             self.outbox.event(Event::WorldFailed(error.clone()));
-            return self.stop(Reason::WorldFailed(error.to_string()));
+            return self.stop(Reason::WorldFailed(error.to_string()), Reason::Ended);
         }
         let is_loading = self.config.world_wait.is_some();
         self.outbox.event(if is_loading { Event::Loading } else { Event::Started });
@@ -694,8 +712,8 @@ impl<S: Simulation> Room<S> {
     /// Takes no more commands, and ticks until those accepted have run.
     fn wind_down(&mut self, reason: Reason) {
         match self.phase() {
-            Phase::Lobby => self.stop(reason),
-            Phase::Running if self.lifecycle.is_loading() => self.stop(reason),
+            Phase::Lobby => self.stop(reason, Reason::Ended),
+            Phase::Running if self.lifecycle.is_loading() => self.stop(reason, Reason::Ended),
             Phase::Running => {
                 self.lifecycle.become_draining(reason);
                 self.sequencer.hold_commands(false);
@@ -779,14 +797,14 @@ impl<S: Simulation> Room<S> {
         }
     }
 
-    /// Finishes at once, with no closing phase.
-    fn stop(&mut self, reason: Reason) {
-        self.outbox.event(Event::Ended { tick: self.tick(), reason: reason.clone() });
-        self.finish(reason);
+    /// Finishes at once, with no closing phase. The host is told `reason`, and the clients `farewell`.
+    fn stop(&mut self, reason: Reason, farewell: Reason) {
+        self.outbox.event(Event::Ended { tick: self.tick(), reason });
+        self.finish(farewell);
     }
 
-    fn finish(&mut self, reason: Reason) {
-        self.lifecycle.become_finished(reason);
+    fn finish(&mut self, farewell: Reason) {
+        self.lifecycle.become_finished(farewell);
         self.release_players();
         self.with_services(Services::conclude);
         self.for_each_peer(Self::part_with);

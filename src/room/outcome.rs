@@ -11,6 +11,7 @@ use crate::ids::Seat;
 /// who quits without a word blocks nothing, and an early report decides nothing while the
 /// others play on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Outcome {
     /// What a strict majority said, if one did. These bytes come from peers.

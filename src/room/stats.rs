@@ -6,6 +6,7 @@ use crate::ids::{SeatState, Tick};
 
 /// Totals since this room was made or restored.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct RoomStats {
     /// Spectators now.
@@ -40,6 +41,7 @@ pub struct RoomStats {
 
 /// One seat's state, and its totals since its player took it in this room.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serialize", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct PlayerStats {
     /// Who is there.

@@ -198,7 +198,7 @@ fn a_connection_has_ten_seconds_to_say_hello() {
     host.ticks(600);
     host.handle(Message::connected(9));
     host.ticks(297);
-    assert_eq!(host.closed, []);
+    assert!(host.closed.is_empty(), "{:?}", host.closed);
     host.ticks(15);
     assert_eq!(host.close_reason(9), Some(Reason::Silent));
 }

@@ -16,6 +16,7 @@ mod driving;
 mod endings;
 mod handover;
 mod host;
+mod hosting;
 mod limits;
 mod loading;
 mod lobby;

@@ -71,6 +71,7 @@ pub struct Host<S: Simulation = Log> {
     pub events: Vec<Event>,
     pub sent: Vec<(Vec<ConnId>, Vec<u8>)>,
     pub closed: Vec<ConnId>,
+    pub recorded: Vec<u8>,
 }
 
 impl Host {
@@ -90,7 +91,14 @@ impl Host {
 
 impl<S: Simulation> Host<S> {
     pub fn of(room: Room<S>) -> Self {
-        Self { room, now: Duration::ZERO, events: vec![], sent: vec![], closed: vec![] }
+        Self {
+            room,
+            now: Duration::ZERO,
+            events: vec![],
+            sent: vec![],
+            closed: vec![],
+            recorded: vec![],
+        }
     }
 
     pub fn filled(mut self) -> Self {
@@ -121,7 +129,7 @@ impl<S: Simulation> Host<S> {
             match self.room.poll(self.now) {
                 Output::Send(send) => self.sent.push((send.to.to_vec(), send.bytes.to_vec())),
                 Output::Close(conn) => self.closed.push(conn),
-                Output::Record(_) => {}
+                Output::Record(bytes) => self.recorded.extend(bytes),
                 Output::Event(event) => self.events.push(event),
                 Output::Wait(wait) => {
                     assert!(wait.deadline > self.now, "{wait:?} at {:?}", self.now);

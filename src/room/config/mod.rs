@@ -173,6 +173,12 @@ impl RoomConfig {
         &self.setup
     }
 
+    /// Whether the room gives out a replay.
+    #[must_use]
+    pub fn records(&self) -> bool {
+        self.record
+    }
+
     /// No honest client sends a longer message, so a transport may refuse one before it reads it.
     #[must_use]
     pub fn max_client_message(&self) -> usize {
