@@ -1,0 +1,67 @@
+//! Accepts QUIC connections.
+
+use std::io;
+use std::net::{SocketAddr, UdpSocket};
+use std::sync::Arc;
+
+use quinn::crypto::rustls::QuicServerConfig;
+use quinn::{Endpoint, EndpointConfig, Incoming, TokioRuntime};
+use rustls::pki_types::PrivateKeyDer;
+use tokio::io::AsyncReadExt;
+use tokio::time::timeout;
+
+use super::ServerError;
+use super::identity::tls_config;
+use crate::host::{Admitted, Host};
+use crate::link::quic;
+
+/// All players share one socket, and Linux's default holds some 200 packets. The system may grant less.
+const SOCKET_BUFFER: usize = 8 << 20;
+
+/// Returns the endpoint, and the fingerprint of the certificate that was made for it.
+pub(super) fn bind(address: SocketAddr) -> Result<(Endpoint, String), ServerError> {
+    let made = rcgen::generate_simple_self_signed(["lockstep".into()]).map_err(ServerError::tls)?;
+    let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
+    let tls = tls_config(vec![made.cert.der().clone()], key, quic::ALPN)?;
+    let tls = QuicServerConfig::try_from(tls).map_err(ServerError::tls)?;
+    let mut config = quinn::ServerConfig::with_crypto(Arc::new(tls));
+    config.transport_config(quic::transport(1));
+    let endpoint = open(address, config).map_err(|cause| ServerError::Bind {
+        address,
+        protocol: "UDP",
+        cause,
+    })?;
+    Ok((endpoint, quic::fingerprint(made.cert.der())))
+}
+
+fn open(address: SocketAddr, config: quinn::ServerConfig) -> io::Result<Endpoint> {
+    let socket = UdpSocket::bind(address)?;
+    _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER);
+    Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))
+}
+
+pub(super) async fn accept(endpoint: Endpoint, host: Host) {
+    while let Some(incoming) = endpoint.accept().await {
+        if !incoming.remote_address_validated() {
+            // It costs a round trip. Without it, forged packets could use up another address's places.
+            _ = incoming.retry();
+        } else if let Some(admitted) = Admitted::new(&host, Some(incoming.remote_address().ip())) {
+            tokio::spawn(serve(incoming, host.clone(), admitted));
+        } else {
+            incoming.refuse();
+        }
+    }
+}
+
+async fn serve(incoming: Incoming, host: Host, _admitted: Admitted) {
+    let handshake = async {
+        let connection = incoming.await?;
+        let mut streams = connection.accept_bi().await?;
+        io::Result::Ok((streams.1.read_u64().await?, connection, streams))
+    };
+    if let Ok(Ok((match_id, connection, streams))) =
+        timeout(host.config().handshake_timeout, handshake).await
+    {
+        host.connect(match_id, |pipe| quic::carry(connection, streams, pipe)).await;
+    }
+}
