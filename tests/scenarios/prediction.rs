@@ -82,6 +82,25 @@ fn ones_own_command_shows_at_the_next_tick_at_any_ping_and_needs_no_rollback() {
 }
 
 #[test]
+fn commands_show_at_the_next_tick_while_the_round_trip_is_first_measured() {
+    in_every_mode(|mode| {
+        for rtt in [0, 130, 250] {
+            let mut game = mode.empty(seats(2));
+            game.join_all(mode.clean_link(rtt));
+            game.predict(0, Prediction::default());
+            assert!(game.run_until(secs(5), |game| game.client(0).tick() > 1));
+            for number in 0..60 {
+                game.run(ms(30));
+                let felt = felt(&mut game, number);
+                assert!(felt <= ms(35), "{felt:?} at {rtt} ms, command {number}");
+            }
+            assert_eq!(game.client(0).stats().predicted_stalls, 0);
+            finish_in_sync(&mut game);
+        }
+    });
+}
+
+#[test]
 fn another_players_command_is_one_correction() {
     in_every_mode(|mode| {
         let mut game = on_link(mode, 100);

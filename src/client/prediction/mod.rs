@@ -112,6 +112,10 @@ impl<S: Simulation> Predictor<S> {
     }
 
     pub(super) fn note_rtt(&mut self, rtt: Option<core::time::Duration>) {
+        // The lead was a guess until now. Commands would show late for as long as it took to grow.
+        if self.rtt.is_none() && rtt.is_some() {
+            self.pacer.hurry();
+        }
         self.rtt = rtt.map(nanos).or(self.rtt);
     }
 

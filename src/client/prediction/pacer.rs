@@ -11,6 +11,8 @@ pub(super) struct Pacer {
     next: Option<Real>,
     /// A step is due that may not be taken. That time is not made up in a burst.
     is_held: bool,
+    /// If the world is behind its ideal time, it makes that up at once.
+    is_hurried: bool,
     /// When the world last moved on, and when it is shown as having done so.
     last: Option<(Real, Real)>,
     stalls: u64,
@@ -20,6 +22,11 @@ impl Pacer {
     /// The next step is at the ideal time, even if that has passed.
     pub(super) fn restart(&mut self) {
         (self.next, self.is_held) = (None, false);
+    }
+
+    /// The next step is no later than the ideal time, even if that has passed.
+    pub(super) fn hurry(&mut self) {
+        self.is_hurried = true;
     }
 
     /// The match stands still, which is no stall.
@@ -36,6 +43,9 @@ impl Pacer {
         ideal: Option<Real>,
         may_step: bool,
     ) -> bool {
+        if core::mem::take(&mut self.is_hurried) {
+            self.next = self.next.into_iter().chain(ideal).min();
+        }
         self.next = self.next.or(ideal);
         let Some(due) = self.next.filter(|&due| due <= now) else {
             return false;
