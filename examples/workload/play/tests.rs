@@ -5,7 +5,11 @@ use crate::verify::play_back;
 
 /// A minute of three players.
 fn script() -> Script {
-    let line = |n: u32| format!("{}\t{}\t{n:08x}\n", n * 100, n % 3);
+    script_from(0)
+}
+
+fn script_from(start_ms: u32) -> Script {
+    let line = |n: u32| format!("{}\t{}\t{n:08x}\n", start_ms + n * 100, n % 3);
     Script::parse(&(0..600).map(line).collect::<String>()).unwrap()
 }
 
@@ -157,11 +161,13 @@ fn only_prediction_adds_its_figures() {
 
 #[test]
 fn prediction_hides_the_round_trip_and_pays_for_it_in_steps() {
-    let figures = run(&script(), "--predict --rtt 200").figures;
+    // Until the first heartbeat tells the round trip, commands are late, and cost rollbacks of their own.
+    let figures = run(&script_from(1500), "--predict --rtt 200").figures;
     let number = |name| number(&figures, name);
-    assert!(number("felt_p50_ms") <= 35.0 && number("latency_p50_ms") > 200.0, "{figures}");
-    // Each command surprises the two other players, who then step a round trip's ticks again.
-    assert!((1180.0..1220.0).contains(&number("rollbacks")), "{figures}");
+    assert!(number("felt_p99_ms") <= 35.0 && number("latency_p50_ms") > 200.0, "{figures}");
+    // The seats' joining surprises everyone. Each command surprises the two other players, who then
+    // step a round trip's ticks again.
+    assert!(figures["late"] == 0 && figures["rollbacks"] == 3 + 2 * 600, "{figures}");
     let repeats = (number("steps_per_tick") - 2.0) * 3.0 * number("ticks");
     assert!((5.0..7.5).contains(&(repeats / number("rollbacks"))), "{figures}");
 }
