@@ -1,5 +1,6 @@
 //! Measures lockstep-room beside ggrs, in one run.
 
+mod duel;
 mod figures;
 mod mesh;
 mod profile;
@@ -7,12 +8,14 @@ mod profile;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use duel::{Duel, Side};
 use figures::Comparison;
 
 const USAGE: &str = "\
 usage: versus [--json | --ticks N]
 
-Prints a table of figures for 2 and 8 players, and for 20,000 rooms. It needs about 1 GB of memory.
+Prints a table of figures for 2 and 8 players, for 20,000 rooms, and for a duel with prediction. It
+needs about 1 GB of memory.
   --json     Prints an object a line instead.
   --ticks N  Only runs N busy ticks of 8 players, from 1 to 1,000,000, for a profiler: the room alone
              in `room_ticks`, then the room and its clients in `match_ticks`. For example:
@@ -50,7 +53,8 @@ fn print_json(out: &mut impl Write) -> io::Result<()> {
     for players in PLAYERS {
         writeln!(out, "{}", serde_json::to_string(&figures::compare(players))?)?;
     }
-    writeln!(out, "{}", serde_json::to_string(&figures::many_rooms())?)
+    writeln!(out, "{}", serde_json::to_string(&figures::many_rooms())?)?;
+    writeln!(out, "{}", serde_json::to_string(&duel::compare())?)
 }
 
 fn print_table(out: &mut impl Write) -> io::Result<()> {
@@ -66,8 +70,37 @@ fn print_table(out: &mut impl Write) -> io::Result<()> {
     let figures::ManyRooms { rooms, tick_ms, wall_tick_ms } = figures::many_rooms();
     writeln!(
         out,
-        "{rooms} busy rooms of 8: {tick_ms:.1} ms a tick ({wall_tick_ms:.1} with interruptions)"
-    )
+        "{rooms} busy rooms of 8: {tick_ms:.1} ms a tick ({wall_tick_ms:.1} with interruptions)\n"
+    )?;
+    print_duel(out, &duel::compare())
+}
+
+fn print_duel(out: &mut impl Write, duel: &Duel) -> io::Result<()> {
+    let Duel { duel_hz, rtt_ms, changes_per_second, .. } = duel;
+    writeln!(
+        out,
+        "A duel at {duel_hz} Hz, with {changes_per_second:.1} changes of input a second"
+    )?;
+    let titles = ["steps", "saves", "loads", "felt p50", "felt p99", "other p50", "other p99"];
+    let titles = titles.map(|title| format!("{title:>10}")).concat();
+    writeln!(out, "{:<34}{titles}", "per player and tick, or ms")?;
+    for (label, side) in [
+        (format!("{rtt_ms} ms to the room"), &duel.ours),
+        ("  with a checksum a second".into(), &duel.ours_few_checksums),
+        (format!("{} ms to the room", rtt_ms / 2), &duel.ours_same_path),
+        (format!("ggrs, {rtt_ms} ms between peers"), &duel.ggrs),
+        ("  with sparse saving".into(), &duel.ggrs_sparse),
+    ] {
+        writeln!(out, "{label:<34}{}", duel_cells(side))?;
+    }
+    Ok(())
+}
+
+fn duel_cells(side: &Side) -> String {
+    let work = [side.steps_per_tick, side.saves_per_tick, side.loads_per_tick];
+    let times = [side.felt_p50_ms, side.felt_p99_ms, side.remote_p50_ms, side.remote_p99_ms];
+    let work = work.map(|count| format!("{count:>10.2}")).concat();
+    work + &times.map(|ms| format!("{ms:>10.1}")).concat()
 }
 
 /// Each row's label, its decimal places, and its cells from the left.
