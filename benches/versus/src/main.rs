@@ -1,6 +1,5 @@
 //! Measures lockstep-room beside ggrs, in one run.
 
-mod duel;
 mod figures;
 mod mesh;
 mod profile;

@@ -14,10 +14,10 @@ use ggrs::{
     PredictRepeatLast, SessionBuilder, SessionState,
 };
 
-use super::game::{Paddles, Work};
-use super::input::{Change, LENGTH};
-use super::screens::Screens;
-use super::{Side, TICK_RATE};
+use crate::game::{Paddles, Work};
+use crate::input::{Change, LENGTH};
+use crate::screens::Screens;
+use crate::{Side, TICK_RATE};
 
 /// Half a second, as in this crate. The default of 8 frames would make sparse saving roll back more often.
 const PREDICTION_WINDOW: usize = TICK_RATE as usize / 2;

@@ -8,11 +8,11 @@ use lockstep_room::{
     codec,
 };
 
-use super::game::{Paddles, Work};
-use super::input::{Change, LENGTH};
-use super::screens::Screens;
-use super::star::Star;
-use super::{Side, TICK_RATE};
+use crate::game::{Paddles, Work};
+use crate::input::{Change, LENGTH};
+use crate::screens::Screens;
+use crate::star::Star;
+use crate::{Side, TICK_RATE};
 
 /// For the players to join, and to learn their round trips.
 const WARM_UP: Duration = Duration::from_secs(5);

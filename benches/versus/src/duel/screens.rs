@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::game::Paddles;
-use super::input::Change;
+use crate::game::Paddles;
+use crate::input::Change;
 
 #[derive(Debug, Default)]
 pub struct Screens {
