@@ -17,5 +17,5 @@ pub use dial::{DialError, Dialer, Route};
 #[cfg(all(feature = "host", not(target_arch = "wasm32")))]
 pub use {
     host::{CallError, Finish, Host, HostConfig, OpenError, RoomHandle},
-    server::{Identity, Server, ServerConfig, ServerError},
+    server::{Identity, Listener, Server, ServerConfig, ServerError},
 };

@@ -1,9 +1,11 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4, ToSocketAddrs};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use lexopt::prelude::*;
 use lockstep_room::{Tick, Ticket};
 
 use crate::player::{Mishaps, Outage};
@@ -48,67 +50,90 @@ pub enum Command {
     Replay { file: PathBuf, seek: Option<Tick> },
 }
 
-pub fn parse(words: Vec<String>) -> Result<Command, String> {
+pub fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Command, lexopt::Error> {
+    let words = Vec::from_iter(words);
     if words.iter().any(|word| word == "--help" || word == "-h") {
         return Ok(Command::Help);
     }
-    let mut args = Args(words);
-    let command = match args.word().as_deref() {
-        None => Command::Demo { record: args.option("--record", path)? },
-        Some("server") => Command::Server {
-            listen: args.option("--listen", address)?.unwrap_or(ADDRESS),
-            players: args.option("--players", |text| number(text, 1..=16))?.unwrap_or(4) as u16,
-            seconds: args.option("--seconds", |text| number(text, 1..=DAY))?.unwrap_or(SECONDS),
-            record: args.option("--record", path)?,
-        },
-        Some("bot") => Command::Bot {
-            connect: args.option("--connect", address)?.unwrap_or(ADDRESS),
-            ticket: args.option("--ticket", ticket)?,
-            mishaps: Mishaps {
-                outage: args.option("--outage", outage)?,
-                corrupt_at: args.option("--corrupt", |text| number(text, 0..=DAY))?,
-            },
-        },
-        Some("replay") => Command::Replay {
-            seek: args.option("--seek", |text| number(text, 0..=Tick::MAX))?,
-            file: args.word().ok_or("replay needs a FILE")?.into(),
-        },
-        Some(other) => return Err(format!("unknown subcommand {other:?}")),
-    };
-    match args.0.first() {
-        Some(extra) => Err(format!("unexpected argument {extra:?}")),
-        None => Ok(command),
-    }
-}
-
-/// The arguments that nothing has taken yet.
-struct Args(Vec<String>);
-
-impl Args {
-    /// Takes the first, unless it is an option.
-    fn word(&mut self) -> Option<String> {
-        (!self.0.first()?.starts_with('-')).then(|| self.0.remove(0))
-    }
-
-    fn option<T>(
-        &mut self,
-        name: &str,
-        parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<Option<T>, String> {
-        let Some(at) = self.0.iter().position(|word| word == name) else { return Ok(None) };
-        let text = self.0.get(at + 1).filter(|text| !text.starts_with("--"));
-        let text = text.ok_or_else(|| format!("{name} needs a value"))?;
-        let value = parse(text).map_err(|why| format!("{name} {text}: {why}"))?;
-        self.0.drain(at..at + 2);
-        if self.0.iter().any(|word| word == name) {
-            return Err(format!("{name} is given twice"));
+    let mut parser = lexopt::Parser::from_args(words);
+    let subcommand = parser.raw_args()?.next_if(|word| !word.as_encoded_bytes().starts_with(b"-"));
+    let mut command = match subcommand.map(ValueExt::string).transpose()?.as_deref() {
+        None => Command::Demo { record: None },
+        Some("server") => {
+            Command::Server { listen: ADDRESS, players: 4, seconds: SECONDS, record: None }
         }
-        Ok(Some(value))
+        Some("bot") => Command::Bot {
+            connect: ADDRESS,
+            ticket: None,
+            mishaps: Mishaps { outage: None, corrupt_at: None },
+        },
+        Some("replay") => Command::Replay { file: PathBuf::new(), seek: None },
+        Some(other) => return Err(format!("unknown subcommand {other:?}").into()),
+    };
+    let mut given = Vec::new();
+    while let Some(arg) = parser.next()? {
+        match (arg, &mut command) {
+            (Long(name), _) if given.iter().any(|it| it == name) => {
+                return Err(format!("--{name} is given twice").into());
+            }
+            (Long(name), command) => {
+                let name = name.to_owned();
+                set(command, &name, &mut parser)?;
+                given.push(name);
+            }
+            (Value(path), Command::Replay { file, .. }) if file.as_os_str().is_empty() => {
+                *file = path.into()
+            }
+            (arg, _) => return Err(arg.unexpected()),
+        }
+    }
+    match command {
+        Command::Replay { file, .. } if file.as_os_str().is_empty() => {
+            Err("replay needs a FILE".into())
+        }
+        _ => Ok(command),
     }
 }
 
-fn path(text: &str) -> Result<PathBuf, String> {
-    Ok(text.into())
+fn set(
+    command: &mut Command,
+    name: &str,
+    parser: &mut lexopt::Parser,
+) -> Result<(), lexopt::Error> {
+    // A value that was left out must not swallow the next option.
+    let value = parser.value().ok().filter(|value| !value.as_encoded_bytes().starts_with(b"--"));
+    let value = value.ok_or_else(|| format!("--{name} needs a value"));
+    let text = || value.clone().map(|value| value.to_string_lossy().into_owned());
+    let explain = |why| format!("--{name} {}: {why}", text().unwrap_or_default());
+    match (command, name) {
+        (Command::Demo { record } | Command::Server { record, .. }, "record") => {
+            *record = Some(value?.into())
+        }
+        (Command::Server { listen: to, .. }, "listen")
+        | (Command::Bot { connect: to, .. }, "connect") => {
+            *to = address(&text()?).map_err(explain)?;
+        }
+        (Command::Server { players, .. }, "players") => {
+            *players = number(&text()?, 1..=16).map_err(explain)? as u16
+        }
+        (Command::Server { seconds, .. }, "seconds") => {
+            *seconds = number(&text()?, 1..=DAY).map_err(explain)?
+        }
+        (Command::Bot { ticket, .. }, "ticket") => {
+            *ticket = Some(text()?.parse().map_err(|_| explain("expected 32 hex digits".into()))?);
+        }
+        (Command::Bot { mishaps, .. }, "outage") => {
+            mishaps.outage = Some(outage(&text()?).map_err(explain)?)
+        }
+        (Command::Bot { mishaps, .. }, "corrupt") => {
+            mishaps.corrupt_at = Some(number(&text()?, 0..=DAY).map_err(explain)?)
+        }
+        (Command::Replay { seek, .. }, "seek") => {
+            *seek = Some(number(&text()?, 0..=Tick::MAX).map_err(explain)?)
+        }
+        _ => return Err(Long(name).unexpected()),
+    }
+    Ok(())
 }
 
 fn number(text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
@@ -122,12 +147,6 @@ fn number(text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
 fn address(text: &str) -> Result<SocketAddr, String> {
     let mut found = text.to_socket_addrs().map_err(|why| format!("expected HOST:PORT ({why})"))?;
     found.next().ok_or_else(|| "the host has no address".into())
-}
-
-fn ticket(text: &str) -> Result<Ticket, String> {
-    let is_hex = text.len() == 32 && text.bytes().all(|digit| digit.is_ascii_hexdigit());
-    let secret = u128::from_str_radix(text, 16).ok().filter(|_| is_hex);
-    Ok(Ticket::new(secret.ok_or("expected 32 hex digits")?.to_be_bytes()))
 }
 
 fn outage(text: &str) -> Result<Outage, String> {

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::player::{self, Mishaps, Outage};
-use crate::{Result, args, report, secret, server};
+use crate::{Result, args, report, server};
 
 /// By seat. The room sends frames to a player who is up to 100 ticks behind, and else a snapshot.
 const MISHAPS: [Mishaps; 4] = [
@@ -20,7 +20,7 @@ const MISHAPS: [Mishaps; 4] = [
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn run(record: Option<&Path>) -> Result<()> {
-    let tickets = MISHAPS.iter().map(|_| secret::ticket()).collect::<Result<Vec<_>, _>>()?;
+    let tickets = MISHAPS.iter().map(|_| player::new_ticket()).collect::<Result<Vec<_>, _>>()?;
     let config = server::config()?
         .tickets(tickets.clone())
         .limbo(PATIENCE)

@@ -1,4 +1,4 @@
-//! A small real-time strategy game in lockstep, over TCP and with only std. Try `--help`.
+//! A small real-time strategy game in lockstep, over TCP and with loops written by hand. Try `--help`.
 //!
 //! The world and the two loops are in the `skirmish` package, one folder up.
 
@@ -7,7 +7,7 @@ mod demo;
 mod player;
 mod replay;
 mod report;
-mod secret;
+
 mod server;
 #[cfg(test)]
 mod tests;
@@ -21,8 +21,7 @@ use args::Command;
 type Result<T, E = Box<dyn Error + Send + Sync>> = std::result::Result<T, E>;
 
 fn main() -> ExitCode {
-    let words: Result<_, _> = env::args_os().skip(1).map(|word| word.into_string()).collect();
-    match words.map_err(|word| format!("{word:?} is not UTF-8")).and_then(args::parse).map(run) {
+    match args::parse(env::args_os().skip(1)).map(run) {
         Ok(Ok(())) => ExitCode::SUCCESS,
         Ok(Err(error)) => {
             eprintln!("skirmish: {error}");
@@ -46,7 +45,7 @@ fn run(command: Command) -> Result<()> {
             report::verdict(&room, reports.collect())?;
         }
         Command::Bot { connect, ticket, mishaps } => {
-            let ticket = ticket.map_or_else(secret::ticket, Ok)?;
+            let ticket = ticket.map_or_else(player::new_ticket, Ok)?;
             println!("connecting to {connect}");
             let (tick, checksum) =
                 player::run(connect, ticket, mishaps, |event| println!("{event}"))?;

@@ -93,3 +93,10 @@ impl<L: FnMut(&ClientEvent)> Player<World> for BotPlayer<L> {
         (Instant::now() >= self.online_at).then_some(self.room)
     }
 }
+
+/// Whoever guesses a ticket takes the seat, so it comes from the operating system's generator.
+pub fn new_ticket() -> Result<Ticket> {
+    let mut secret = [0; 16];
+    getrandom::fill(&mut secret)?;
+    Ok(Ticket::new(secret))
+}

@@ -9,11 +9,11 @@ use lockstep_room::{Event, Room, RoomConfig, RoomConfigBuilder, diff};
 use skirmish::drive::{self, Host};
 use skirmish::game::{BUILD_ID, World};
 
-use crate::{Result, report, secret};
+use crate::{Result, report};
 
 /// The settings that every match has.
 pub fn config() -> Result<RoomConfigBuilder> {
-    Ok(RoomConfig::builder(secret::random()? as u64).build_id(BUILD_ID).diagnose(true))
+    Ok(RoomConfig::builder(getrandom::u64()?).build_id(BUILD_ID).diagnose(true))
 }
 
 pub fn listen(address: SocketAddr) -> Result<TcpListener> {

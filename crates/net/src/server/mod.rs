@@ -7,7 +7,6 @@ mod tcp;
 mod udp;
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 
 use axum::extract::Path;
 use axum::response::{IntoResponse, Response};
@@ -16,7 +15,7 @@ use axum::{Json, Router};
 use http::StatusCode;
 use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL};
 use tokio::net::{TcpListener, TcpSocket};
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::sync::CancellationToken;
 
 pub use config::ServerConfig;
 pub use error::ServerError;
@@ -29,62 +28,78 @@ use tcp::Site;
 /// Connections that the system holds until they are accepted. Every player of a host may come at once.
 const BACKLOG: u32 = 4096;
 
-/// Listens for a [`Host`]'s players, over WebSocket and QUIC.
-///
-/// Clones share the sockets. When the last is dropped nobody else can connect, and those who have play on.
+/// Where a [`Host`]'s players reach it, over WebSocket and QUIC. It listens until it is
+/// [closed](Self::close), or its runtime ends.
 #[derive(Clone, Debug)]
-#[must_use = "a server stops listening when it is dropped"]
 pub struct Server {
     local_addr: SocketAddr,
-    directory: Directory,
-    _listeners: Arc<Vec<AbortOnDropHandle<()>>>,
-}
-
-/// Gives the address of any match.
-#[derive(Clone, Debug)]
-struct Directory {
     url: PublicUrl,
     /// The port, and the certificate's fingerprint.
     quic: Option<(u16, String)>,
+    closed: CancellationToken,
 }
 
-impl Server {
-    /// Serves `/matches/{id}/socket` and `/matches/{id}/address`.
+/// The sockets of a [`Server`] that is to have routes of your own.
+#[derive(Debug)]
+#[must_use = "nobody is let in until it serves"]
+pub struct Listener {
+    server: Server,
+    config: ServerConfig,
+    tcp: TcpListener,
+    quic: Option<quinn::Endpoint>,
+}
+
+impl Listener {
+    /// Opens the sockets.
     ///
     /// # Errors
     /// When a port is taken, or the settings would expose tickets or give out a useless address.
-    pub async fn start(host: &Host, config: ServerConfig) -> Result<Self, ServerError> {
-        Self::start_with(host, config, |server| server.address_router(host)).await
-    }
-
-    /// Serves `/matches/{id}/socket`, and your own `routes` beside it, with the same TLS and limits. Handlers
-    /// can extract `ConnectInfo<SocketAddr>`. The server that `routes` is given keeps no socket open.
-    ///
-    /// # Errors
-    /// As [`Self::start`].
-    pub async fn start_with(
-        host: &Host,
-        config: ServerConfig,
-        routes: impl FnOnce(Self) -> Router,
-    ) -> Result<Self, ServerError> {
+    pub async fn bind(config: ServerConfig) -> Result<Self, ServerError> {
         config.check()?;
         let failed = |cause| ServerError::Bind { address: config.listen, protocol: "TCP", cause };
-        let listener = listen(config.listen).map_err(failed)?;
-        let local_addr = listener.local_addr().map_err(failed)?;
-        let (mut listeners, mut quic) = (Vec::new(), None);
-        if config.quic {
-            let (endpoint, fingerprint) = udp::bind(config.listen)?;
-            quic = Some((endpoint.local_addr().map_err(failed)?.port(), fingerprint));
-            listeners
-                .push(AbortOnDropHandle::new(tokio::spawn(udp::accept(endpoint, host.clone()))));
-        }
-        let directory = Directory { url: config.url_at(local_addr)?, quic };
-        let server = Self { local_addr, directory, _listeners: Arc::default() };
-        let router = host.router().fallback_service(routes(server.clone()));
-        let ServerConfig { identity, behind_proxy, .. } = config;
+        let tcp = listen(config.listen).map_err(failed)?;
+        let local_addr = tcp.local_addr().map_err(failed)?;
+        let (endpoint, quic) = config.quic.then(|| udp::bind(config.listen)).transpose()?.unzip();
+        let (url, closed) = (config.url_at(local_addr)?, CancellationToken::new());
+        Ok(Self { server: Server { local_addr, url, quic, closed }, config, tcp, quic: endpoint })
+    }
+
+    /// For routes that give out addresses.
+    #[must_use]
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
+    /// Serves QUIC and `/matches/{id}/socket` in the background, and `routes` beside them, with the same TLS and
+    /// limits. Their handlers can extract `ConnectInfo<SocketAddr>`.
+    pub async fn serve(self, host: &Host, routes: Router) -> Server {
+        let Self { server, config: ServerConfig { identity, behind_proxy, .. }, tcp, quic } = self;
+        let router = host.router().fallback_service(routes);
         let site = Site { host: host.clone(), router, identity, behind_proxy };
-        listeners.push(AbortOnDropHandle::new(tokio::spawn(site.accept(listener))));
-        Ok(Self { _listeners: Arc::new(listeners), ..server })
+        tokio::spawn(server.closed.clone().run_until_cancelled_owned(site.accept(tcp)));
+        if let Some(endpoint) = quic {
+            let accept = udp::accept(endpoint, host.clone());
+            tokio::spawn(server.closed.clone().run_until_cancelled_owned(accept));
+        }
+        server
+    }
+}
+
+impl Server {
+    /// Serves QUIC, `/matches/{id}/socket` and `/matches/{id}/address` in the background. To add routes, use a
+    /// [`Listener`].
+    ///
+    /// # Errors
+    /// As [`Listener::bind`].
+    pub async fn start(host: &Host, config: ServerConfig) -> Result<Self, ServerError> {
+        let listener = Listener::bind(config).await?;
+        let routes = listener.server().address_router(host);
+        Ok(listener.serve(host, routes).await)
+    }
+
+    /// Takes no more connections. Those that are open go on.
+    pub fn close(&self) {
+        self.closed.cancel();
     }
 
     /// The TCP address that it listens on.
@@ -96,13 +111,13 @@ impl Server {
     /// Its public `http` or `https` URL, with no slash at the end.
     #[must_use]
     pub fn url(&self) -> String {
-        self.directory.url.with_scheme("http")
+        self.url.with_scheme("http")
     }
 
     /// Where a match is reached here. The QUIC URL holds only until the server restarts.
     #[must_use]
     pub fn address(&self, match_id: u64) -> Address {
-        let Directory { url, quic } = &self.directory;
+        let Self { url, quic, .. } = self;
         let quic_url = |(port, pin): &(u16, String)| {
             format!("quic://{}:{port}/{match_id}?sha256={pin}", url.host)
         };
@@ -114,9 +129,10 @@ impl Server {
 
     /// The route `GET /matches/{id}/address`, which gives the [`Address`] of each match that `host` runs or
     /// lately ran. Pages of any origin may ask.
-    pub fn address_router(self, host: &Host) -> Router {
-        let host = host.clone();
-        let answer = async move |Path(id)| address_reply(host.knows(id).then(|| self.address(id)));
+    pub fn address_router(&self, host: &Host) -> Router {
+        let (server, host) = (self.clone(), host.clone());
+        let answer =
+            async move |Path(id)| address_reply(host.knows(id).then(|| server.address(id)));
         Router::new().route("/matches/{id}/address", get(answer))
     }
 }

@@ -18,26 +18,30 @@ use crate::link::quic;
 /// All players share one socket, and Linux's default holds some 200 packets. The system may grant less.
 const SOCKET_BUFFER: usize = 8 << 20;
 
-/// Returns the endpoint, and the fingerprint of the certificate that was made for it.
-pub(super) fn bind(address: SocketAddr) -> Result<(Endpoint, String), ServerError> {
+/// Returns the endpoint, its port, and the fingerprint of the certificate that was made for it.
+pub(super) fn bind(address: SocketAddr) -> Result<(Endpoint, (u16, String)), ServerError> {
     let made = rcgen::generate_simple_self_signed(["lockstep".into()]).map_err(ServerError::tls)?;
     let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
     let tls = tls_config(vec![made.cert.der().clone()], key, quic::ALPN)?;
     let tls = QuicServerConfig::try_from(tls).map_err(ServerError::tls)?;
     let mut config = quinn::ServerConfig::with_crypto(Arc::new(tls));
     config.transport_config(quic::transport(1));
-    let endpoint = open(address, config).map_err(|cause| ServerError::Bind {
+    let (endpoint, port) = open(address, config).map_err(|cause| ServerError::Bind {
         address,
         protocol: "UDP",
         cause,
     })?;
-    Ok((endpoint, quic::fingerprint(made.cert.der())))
+    Ok((endpoint, (port, quic::fingerprint(made.cert.der()))))
 }
 
-fn open(address: SocketAddr, config: quinn::ServerConfig) -> io::Result<Endpoint> {
+fn open(address: SocketAddr, config: quinn::ServerConfig) -> io::Result<(Endpoint, u16)> {
     let socket = UdpSocket::bind(address)?;
     _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER);
-    Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))
+    let port = socket.local_addr()?.port();
+    Ok((
+        Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))?,
+        port,
+    ))
 }
 
 pub(super) async fn accept(endpoint: Endpoint, host: Host) {

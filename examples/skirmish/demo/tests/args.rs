@@ -4,7 +4,7 @@ use crate::args::{Command, parse};
 use crate::player::{Mishaps, Outage};
 
 fn parsed(line: &str) -> Result<Command, String> {
-    parse(line.split_whitespace().map(String::from).collect())
+    parse(line.split_whitespace().map(Into::into)).map_err(|error| error.to_string())
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn the_server_listens_on_loopback_by_default() {
 fn a_mistake_is_named() {
     for (line, message) in [
         ("serve", "unknown subcommand \"serve\""),
-        ("--seek 3", "unexpected argument \"--seek\""),
+        ("--seek 3", "invalid option '--seek'"),
         ("--record", "--record needs a value"),
         ("server --record --players 2", "--record needs a value"),
         ("--record a --record b", "--record is given twice"),
