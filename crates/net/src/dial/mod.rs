@@ -1,10 +1,15 @@
 //! A game's way to a hosted match.
 
+#[cfg(target_arch = "wasm32")]
+mod browser;
+#[cfg(not(target_arch = "wasm32"))]
 mod connect;
 mod error;
+#[cfg(not(target_arch = "wasm32"))]
 mod native;
 mod pump;
 mod route;
+#[cfg(not(target_arch = "wasm32"))]
 mod tls;
 
 use std::fmt;
@@ -15,8 +20,10 @@ use lockstep_room::{Client, ClientEvent, ClientStatus, Simulation};
 pub use error::DialError;
 pub use route::Route;
 
-use native::Link;
-use pump::Pump;
+#[cfg(target_arch = "wasm32")]
+use browser::{BackgroundPump as Pump, Link};
+#[cfg(not(target_arch = "wasm32"))]
+use {native::Link, pump::Pump};
 
 /// The longest message from a room, and the most that may wait to be sent to one.
 const MAX_MESSAGE: usize = 64 << 20;
@@ -25,6 +32,20 @@ const MAX_MESSAGE: usize = 64 << 20;
 ///
 /// Once for each drawn frame: submit commands, [`poll`](Self::poll) until that gives `None`, and draw. Nothing
 /// here blocks or needs an async runtime.
+///
+/// # In a browser
+///
+/// On `wasm32-unknown-unknown` it uses the browser's `fetch` and `WebSocket`, through `wasm-bindgen`, and has no
+/// QUIC. A hidden tab draws no frames, so once the game has not polled for 100 ms the dialler polls by itself:
+/// the world steps on, the seat is kept, and a dead link is noticed and dialled again. The events of that time
+/// come from the game's next polls, when the world has already moved past them. Up to 4,096 are kept. Past that
+/// the oldest go: first `Stepped`, `Predicted` and `Corrected`, and then any.
+///
+/// Chrome runs a hidden page's timers as seldom as once a minute, so the dialler takes its time from a tiny Web
+/// Worker. A Content Security Policy must allow that with `worker-src blob:`. If it does not, messages from the
+/// room still keep the seat, but a hidden tab may take many minutes to notice a dead link, and up to a minute
+/// between attempts to connect. A page that the browser freezes, as phones do, runs nothing: it drops, and
+/// returns when it is woken.
 pub struct Dialer<S: Simulation> {
     pump: Pump<S>,
 }

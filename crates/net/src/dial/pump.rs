@@ -70,6 +70,11 @@ impl<S: Simulation> Pump<S> {
         (self.link, self.last_error) = (None, Some(error));
     }
 
+    #[cfg(target_arch = "wasm32")]
+    pub(super) fn link(&self) -> Option<&Link> {
+        self.link.as_ref().map(|link| &link.1)
+    }
+
     pub(super) fn client(&self) -> &Client<S> {
         &self.client
     }
