@@ -8,6 +8,6 @@ export default [
   // The tests hand functions to the browser.
   {
     files: ["tests/*.js"],
-    languageOptions: { globals: { ...globals.node, document: "readonly" } },
+    languageOptions: { globals: { ...globals.node, ...globals.browser } },
   },
 ];

@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { test } from "node:test";
 
+import { build } from "./cargo.js";
 import { PATIENCE_MS, startBrowser, startServer, until } from "./session.js";
 
 /** @import { Page } from "playwright-core" */
@@ -76,7 +77,7 @@ async function selectAround(page, x, y) {
 }
 
 test("a match in the browser", async (t) => {
-  const server = await startServer();
+  const server = await startServer(build("skirmish-web"), "--port", "0");
   t.after(server.stop);
   const browser = await startBrowser();
   t.after(() => browser.close());

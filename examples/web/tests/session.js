@@ -7,8 +7,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { chromium } from "playwright-core";
 
-import { build } from "./cargo.js";
-
 /** Only a failing test waits this long, so it can be generous to a busy machine. */
 export const PATIENCE_MS = 180_000;
 
@@ -26,11 +24,12 @@ export async function until(what, attempt) {
   }
 }
 
-/** Resolves once the server has built the client. `lines` goes on collecting its log. */
-export async function startServer() {
-  const child = spawn(build("skirmish-web"), ["--port", "0"], {
-    stdio: ["ignore", "pipe", "inherit"],
-  });
+/**
+ * Resolves once the server has built its client. `lines` goes on collecting its log.
+ * @param {string} program @param {string[]} args
+ */
+export async function startServer(program, ...args) {
+  const child = spawn(program, args, { stdio: ["ignore", "pipe", "inherit"] });
   /** @type {string[]} */
   const lines = [];
   await new Promise((resolve, reject) => {
