@@ -97,6 +97,14 @@ impl<S: Simulation> Room<S> {
             .write(world, services))
     }
 
+    /// What the room has recorded and not yet given out, to append to the replay. The replay then ends at this
+    /// tick. So if it is stored with a [`checkpoint`](Self::checkpoint), a room that is restored from that
+    /// after a crash continues the same file.
+    #[must_use = "these bytes are given out only once"]
+    pub fn flush_replay(&mut self) -> &[u8] {
+        self.sequencer.recorder().map_or(&[], |recorder| recorder.flush())
+    }
+
     /// False while a lobby may yet change the setup.
     fn has_worlds(&self) -> bool {
         self.lifecycle.has_started() || !self.config.defers_worlds()

@@ -67,6 +67,24 @@ fn an_abort_finishes_a_room_in_any_phase_and_ends_it_once() {
 }
 
 #[test]
+fn a_replay_that_is_flushed_with_a_checkpoint_goes_on_after_a_crash() {
+    let config = || seats(1).record(true).build().unwrap();
+    let mut host = Host::of(Room::new(config(), Log::default()).unwrap()).filled();
+    host.ticks(7);
+    let checkpoint = host.room.checkpoint().unwrap();
+    host.recorded.extend(host.room.flush_replay());
+    assert!(host.room.flush_replay().is_empty());
+
+    host.room = Room::restore(config(), Log::default(), &checkpoint, 1).unwrap();
+    host.run(secs(1));
+    host.room.abort(Reason::Ended);
+    host.poll();
+    let mut player = replay::Player::new(Reader::new(&host.recorded), "", Log::default()).unwrap();
+    assert!(player.play_to_end().is_ok() && host.room.tick() > 30);
+    assert_eq!(player.world(), host.world());
+}
+
+#[test]
 fn try_poll_leaves_steps_and_snapshots_to_poll() {
     let mut host = Host::started(seats(2));
     host.ticks(3);

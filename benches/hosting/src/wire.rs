@@ -44,7 +44,9 @@ pub fn websocket_config() -> WebSocketConfig {
 pub fn quic_server(address: SocketAddr) -> Result<Endpoint> {
     let made = rcgen::generate_simple_self_signed(["lockstep".into()])?;
     let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
-    let tls = rustls::ServerConfig::builder().with_no_client_auth();
+    let tls = rustls::ServerConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth();
     let mut tls = tls.with_single_cert(vec![made.cert.der().clone()], key)?;
     tls.alpn_protocols = vec![ALPN.into()];
     let mut config = quinn::ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls)?));
@@ -53,7 +55,9 @@ pub fn quic_server(address: SocketAddr) -> Result<Endpoint> {
 }
 
 pub fn quic_client() -> Result<Endpoint> {
-    let tls = rustls::ClientConfig::builder().dangerous();
+    let tls = rustls::ClientConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()?
+        .dangerous();
     let mut tls = tls.with_custom_certificate_verifier(Arc::new(OwnProcess)).with_no_client_auth();
     tls.alpn_protocols = vec![ALPN.into()];
     let mut config = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls)?));
@@ -61,6 +65,10 @@ pub fn quic_client() -> Result<Endpoint> {
     let mut endpoint = endpoint((Ipv4Addr::LOCALHOST, 0).into(), None)?;
     endpoint.set_default_client_config(config);
     Ok(endpoint)
+}
+
+fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
 fn transport() -> Arc<TransportConfig> {

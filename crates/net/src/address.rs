@@ -2,6 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+/// With status 404, these words tell an address route's own answer from a proxy's.
+#[allow(dead_code, reason = "it is unused with no features")]
+pub(crate) const NO_SUCH_MATCH: &str = "there is no such match";
+
 /// The URLs of one match. As JSON, it is what an address route replies. It holds no secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

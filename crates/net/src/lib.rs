@@ -4,6 +4,8 @@
 mod address;
 #[cfg(feature = "dial")]
 mod dial;
+#[cfg(all(feature = "fleet", not(target_arch = "wasm32")))]
+pub mod fleet;
 #[cfg(all(feature = "host", not(target_arch = "wasm32")))]
 mod host;
 #[cfg(all(any(feature = "dial", feature = "host"), not(target_arch = "wasm32")))]
@@ -17,5 +19,5 @@ pub use dial::{DialError, Dialer, Route};
 #[cfg(all(feature = "host", not(target_arch = "wasm32")))]
 pub use {
     host::{CallError, Finish, Host, HostConfig, OpenError, RoomHandle},
-    server::{Identity, Listener, Server, ServerConfig, ServerError},
+    server::{Identity, Listener, Server, ServerConfig, ServerError, address_router},
 };

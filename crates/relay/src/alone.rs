@@ -1,11 +1,14 @@
 //! The matches of a relay that is in no fleet: in memory, with replays on disk.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::future::ready;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use axum::Router;
 use axum::body::Body;
-use lockstep_net::{Address, Host, RoomHandle, Server};
+use lockstep_net::fleet::{FleetError, FleetMatch};
+use lockstep_net::{Host, RoomHandle, Server, address_router};
 use lockstep_room::{NoWorld, Reason, Room};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -66,7 +69,7 @@ impl Alone {
     }
 
     async fn open(&self, match_id: u64, relayed: &Relayed) -> Result<RoomHandle<NoWorld>, Refusal> {
-        let room = Room::relay(relayed.config(match_id)?);
+        let room = relayed.room(match_id, None).map_err(Refusal::bad_request)?;
         let opened = match room.config().records() {
             false => self.host.open(room),
             true => match self.replays.create(match_id).await {
@@ -82,7 +85,7 @@ impl Alone {
 
     async fn follow(&self, Running { room, relayed }: Running) {
         while let Some(event) = room.next_event().await {
-            relayed.lock().observe(event);
+            relayed.lock().observe(event, &room);
         }
         let (match_id, report) = (room.match_id(), relayed.lock().report().clone());
         let mut table = self.table.lock();
@@ -140,14 +143,17 @@ impl Matches for Alone {
         Ok(self.table.lock().running.keys().copied().collect())
     }
 
-    async fn address(&self, match_id: u64) -> Result<Address, Refusal> {
-        self.find(match_id).map(|_| self.server.address(match_id))
+    fn address_router(&self) -> Router {
+        let alone = self.clone();
+        address_router(move |id| {
+            ready(Ok::<_, ()>(alone.find(id).ok().map(|_| alone.server.address(id))))
+        })
     }
 
     async fn ask(&self, match_id: u64, request: Request) -> Reply {
         match self.find(match_id)? {
             Found::Running(Running { room, relayed }) => {
-                let reply = room.call(move |room| relayed.lock().answer(room, request)).await;
+                let reply = room.call(move |room| relayed.lock().answer(Some(room), request)).await;
                 reply.map_err(Refusal::unavailable)?
             }
             Found::Finished(report) => report.answer(&request),
@@ -156,9 +162,9 @@ impl Matches for Alone {
 
     async fn replay(&self, match_id: u64) -> Result<Body, Refusal> {
         if let Ok(Found::Running(_)) = self.find(match_id) {
-            return Err(Refusal::conflict("the match has not finished"));
+            return Err(FleetError::NotFinished.into());
         }
-        let file = self.replays.read(match_id).await.ok_or_else(Refusal::no_replay)?;
+        let file = self.replays.read(match_id).await.ok_or(FleetError::NoReplay)?;
         Ok(Body::from_stream(ReaderStream::new(file)))
     }
 

@@ -6,9 +6,7 @@ use axum::body::Bytes;
 use axum::extract::{
     DefaultBodyLimit, FromRequest, FromRequestParts, Path, Request as HttpRequest, State,
 };
-use axum::http::header::{
-    ACCESS_CONTROL_ALLOW_ORIGIN, AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE,
-};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{StatusCode, request};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
@@ -30,41 +28,49 @@ const MAX_BODY: usize = 33 << 20;
 
 type Answer = Result<Json<Value>, Refusal>;
 
-pub fn router<M: Matches>(
-    matches: M,
-    token: Token,
-    abandon_after: Duration,
-    metrics: PrometheusHandle,
-) -> Router {
-    let asking = |request: Request| async move |matches, id| ask::<M>(matches, id, request).await;
-    let create = async move |matches, Body(settings): Body<Settings>| {
-        create::<M>(matches, settings.or_defaults(abandon_after)).await
-    };
-    let kick = async |matches, id, Body(kick)| ask::<M>(matches, id, Request::Kick(kick)).await;
-    let invite = async |matches, id, Body(invitation)| {
-        ask::<M>(matches, id, Request::Invite(invitation, new_ticket()?)).await
-    };
-    Router::new()
-        .route("/matches", post(create).get(list::<M>))
-        .route("/matches/{id}", get(asking(Request::Inspect)))
-        .route("/matches/{id}/result", get(asking(Request::Result)))
-        .route("/matches/{id}/replay", get(replay::<M>))
-        .route("/matches/{id}/start", post(asking(Request::Start)))
-        .route("/matches/{id}/end", post(asking(Request::End)))
-        .route("/matches/{id}/kick", post(kick))
-        .route("/matches/{id}/invite", post(invite))
-        // It guards the routes above.
-        .route_layer(from_fn_with_state(token, authorize))
-        .route("/matches/{id}/address", get(address::<M>))
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(ready::<M>))
-        .route(
-            "/metrics",
-            get(async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render())),
-        )
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route"))
-        .layer(DefaultBodyLimit::max(MAX_BODY))
-        .with_state(matches)
+pub struct Api {
+    pub token: Token,
+    /// For a match that does not say.
+    pub abandon_after: Duration,
+    pub metrics: PrometheusHandle,
+}
+
+impl Api {
+    pub fn router<M: Matches>(self, matches: M) -> Router {
+        let Self { token, abandon_after, metrics } = self;
+        let asking =
+            |request: Request| async move |matches, id| ask::<M>(matches, id, request).await;
+        let create = async move |matches, Body(settings): Body<Settings>| {
+            create::<M>(matches, settings.or_defaults(abandon_after)).await
+        };
+        let kick = async |matches, id, Body(kick)| ask::<M>(matches, id, Request::Kick(kick)).await;
+        let invite = async |matches, id, Body(invitation)| {
+            ask::<M>(matches, id, Request::Invite(invitation, new_ticket()?)).await
+        };
+        Router::new()
+            .route("/matches", post(create).get(list::<M>))
+            .route("/matches/{id}", get(asking(Request::Inspect)))
+            .route("/matches/{id}/result", get(asking(Request::Result)))
+            .route("/matches/{id}/replay", get(replay::<M>))
+            .route("/matches/{id}/start", post(asking(Request::Start)))
+            .route("/matches/{id}/end", post(asking(Request::End)))
+            .route("/matches/{id}/kick", post(kick))
+            .route("/matches/{id}/invite", post(invite))
+            // It guards the routes above.
+            .route_layer(from_fn_with_state(token, authorize))
+            .route("/healthz", get("ok\n"))
+            .route("/readyz", get(ready::<M>))
+            .route(
+                "/metrics",
+                get(async move || {
+                    ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render())
+                }),
+            )
+            .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route"))
+            .layer(DefaultBodyLimit::max(MAX_BODY))
+            .with_state(matches.clone())
+            .merge(matches.address_router())
+    }
 }
 
 async fn authorize(State(token): State<Token>, request: HttpRequest, next: Next) -> Response {
@@ -99,14 +105,6 @@ async fn ask<M: Matches>(
 
 async fn replay<M: Matches>(State(matches): State<M>, MatchId(id): MatchId) -> impl IntoResponse {
     matches.replay(id).await.map(|body| ([(CONTENT_TYPE, "application/octet-stream")], body))
-}
-
-async fn address<M: Matches>(
-    State(matches): State<M>,
-    id: Result<MatchId, Refusal>,
-) -> impl IntoResponse {
-    let address = async { matches.address(id?.0).await.map(Json) };
-    ([(ACCESS_CONTROL_ALLOW_ORIGIN, "*"), (CACHE_CONTROL, "no-store")], address.await)
 }
 
 async fn ready<M: Matches>(State(matches): State<M>) -> Result<&'static str, Refusal> {

@@ -2,10 +2,14 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use clap::{Parser, ValueEnum, value_parser};
+use lockstep_net::fleet::FleetConfig;
 use lockstep_net::{HostConfig, Identity, ServerConfig, ServerError};
+
+use crate::token::Token;
 
 const YEAR: u64 = 365 * 24 * 3600;
 
@@ -13,7 +17,7 @@ const YEAR: u64 = 365 * 24 * 3600;
 ///
 /// Create a match with `POST /matches`. That and the other routes for your backend need `Authorization: Bearer`
 /// with the token in LOCKSTEP_TOKEN. If none is set, one is made and printed.
-#[derive(Debug, Parser)]
+#[derive(Parser)]
 #[command(version)]
 pub struct Args {
     /// For HTTP and WebSocket, and for QUIC on the same UDP port
@@ -38,7 +42,7 @@ pub struct Args {
 
     /// How many matches may run here at once
     #[arg(long, default_value_t = 5000, value_name = "N", help_heading = "Limits")]
-    pub max_matches: usize,
+    pub max_matches: u32,
     /// How many connections may be open [default: 50000]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_connections: Option<usize>,
@@ -55,11 +59,46 @@ pub struct Args {
     pub keep: u64,
 
     /// Where replays are kept [default: a temporary folder, removed at exit]
-    #[arg(long, value_name = "DIR", help_heading = "Replays")]
+    #[arg(long, value_name = "DIR", help_heading = "Replays", conflicts_with = "valkey")]
     pub replay_dir: Option<PathBuf>,
     /// The most disk that they take. The oldest make way
-    #[arg(long, default_value_t = 1024, value_name = "MIB", help_heading = "Replays")]
-    pub max_replay_mib: u32,
+    #[arg(
+        long,
+        default_value_t = 1024,
+        value_name = "MIB",
+        help_heading = "Replays",
+        conflicts_with = "valkey"
+    )]
+    pub replay_disk_mib: u32,
+
+    /// Join the fleet in this Valkey or Redis, such as redis://10.0.0.5:6379. What it holds is encrypted with a key
+    /// that is derived from LOCKSTEP_FLEET_SECRET, or else from the token
+    #[arg(
+        long,
+        env = "LOCKSTEP_VALKEY",
+        hide_env_values = true,
+        value_name = "URL",
+        help_heading = "Fleet"
+    )]
+    valkey: Option<String>,
+    /// Starts each key, so that fleets can share a store
+    #[arg(
+        long,
+        default_value = "lockstep",
+        value_name = "NAME",
+        help_heading = "Fleet",
+        requires = "valkey"
+    )]
+    fleet_name: String,
+    /// The most of the store's memory that one match's replay takes
+    #[arg(
+        long,
+        default_value_t = 16,
+        value_name = "MIB",
+        help_heading = "Fleet",
+        requires = "valkey"
+    )]
+    replay_store_mib: u32,
 
     /// The form of the log, on standard error
     #[arg(long, value_enum, default_value = "json", help_heading = "Log")]
@@ -84,6 +123,23 @@ impl Args {
         self.max_connections_per_address
             .into_iter()
             .fold(config, HostConfig::max_connections_per_address)
+    }
+
+    /// `None` for a relay that runs alone.
+    pub fn fleet(&self, token: Option<&Token>) -> Result<Option<FleetConfig>> {
+        let Some(url) = &self.valkey else {
+            return Ok(None);
+        };
+        let token = token.context("the nodes of a fleet must share a token: set LOCKSTEP_TOKEN")?;
+        let secret = std::env::var_os("LOCKSTEP_FLEET_SECRET").unwrap_or_default();
+        let secret =
+            Some(secret.as_encoded_bytes().trim_ascii()).filter(|secret| !secret.is_empty());
+        let config = FleetConfig::new(url, secret.unwrap_or(token.secret().as_bytes()))
+            .name(&self.fleet_name)
+            .max_matches(self.max_matches)
+            .max_replay_bytes(u64::from(self.replay_store_mib) << 20)
+            .keep(Duration::from_secs(self.keep));
+        Ok(Some(config))
     }
 
     pub fn server(&self) -> Result<ServerConfig> {

@@ -4,6 +4,7 @@
 mod alone;
 mod api;
 mod args;
+mod fleet;
 mod matches;
 mod refusal;
 mod relayed;
@@ -17,12 +18,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use lockstep_net::fleet::Fleet;
 use lockstep_net::{Host, Listener};
 use tracing::{info, warn};
 
 use alone::Alone;
+use api::Api;
 use args::Args;
 use matches::Matches;
+use relayed::Relayed;
 use replays::Replays;
 use token::Token;
 
@@ -47,9 +51,18 @@ async fn run(args: Args) -> Result<()> {
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         warn!(%error, "can't raise the limit on open files");
     }
+    let (stop, metrics) = (stop_signal()?, telemetry::start_metrics()?);
     let token = Token::from_env()?;
+    let fleet = args.fleet(token.as_ref())?;
     let host = Host::new(args.host());
     let listener = Listener::bind(args.server()?).await.map_err(args::advise)?;
+
+    let token = token.map_or_else(Token::announce_new, Ok)?;
+    let api = Api { token, abandon_after: Duration::from_secs(args.abandon_after), metrics };
+    if let Some(config) = fleet {
+        let fleet = Fleet::<Relayed>::join(config, &host, listener.server()).await;
+        return serve(&host, listener, api, fleet.context("can't join the fleet")?, stop).await;
+    }
 
     let temporary;
     let dir = match &args.replay_dir {
@@ -60,25 +73,27 @@ async fn run(args: Args) -> Result<()> {
             temporary.path()
         }
     };
-    let replays = Replays::open(dir, u64::from(args.max_replay_mib) << 20)
+    let replays = Replays::open(dir, u64::from(args.replay_disk_mib) << 20)
         .with_context(|| format!("can't keep replays in {}", dir.display()))?;
     let keep = Duration::from_secs(args.keep);
-    let alone =
-        Alone::new(listener.server().clone(), host.clone(), replays, args.max_matches, keep);
-    serve(&args, &host, listener, alone, token.map_or_else(Token::announce_new, Ok)?).await
+    let alone = Alone::new(
+        listener.server().clone(),
+        host.clone(),
+        replays,
+        args.max_matches as usize,
+        keep,
+    );
+    serve(&host, listener, api, alone, stop).await
 }
 
 async fn serve(
-    args: &Args,
     host: &Host,
     listener: Listener,
+    api: Api,
     matches: impl Matches,
-    token: Token,
+    stop: impl Future,
 ) -> Result<()> {
-    let stop = stop_signal()?;
-    let abandon_after = Duration::from_secs(args.abandon_after);
-    let routes = api::router(matches.clone(), token, abandon_after, telemetry::start_metrics()?);
-    let server = listener.serve(host, routes).await;
+    let server = listener.serve(host, api.router(matches.clone())).await;
     info!(address = %server.local_addr(), url = server.url(), "listening");
     stop.await;
     info!("stopping");

@@ -1,7 +1,7 @@
 //! What the routes need of wherever the matches are kept.
 
+use axum::Router;
 use axum::body::Body;
-use lockstep_net::Address;
 
 use crate::refusal::Refusal;
 use crate::relayed::{Relayed, Reply, Request};
@@ -13,7 +13,7 @@ pub trait Matches: Clone + Send + Sync + 'static {
     /// Those that have not finished.
     fn list(&self) -> impl Future<Output = Result<Vec<u64>, Refusal>> + Send;
 
-    fn address(&self, match_id: u64) -> impl Future<Output = Result<Address, Refusal>> + Send;
+    fn address_router(&self) -> Router;
 
     fn ask(&self, match_id: u64, request: Request) -> impl Future<Output = Reply> + Send;
 

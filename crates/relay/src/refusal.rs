@@ -5,10 +5,12 @@ use std::fmt::Display;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use lockstep_net::fleet::FleetError;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("{error}")]
 pub struct Refusal {
     status: u16,
     error: String,
@@ -33,13 +35,21 @@ impl Refusal {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
     }
 
-    /// A dialler knows these words, and gives up at them.
     pub fn no_such_match() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "there is no such match")
+        FleetError::NoSuchMatch.into()
     }
+}
 
-    pub fn no_replay() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "there is no replay of that match")
+/// A relay that is alone uses the same words.
+impl From<FleetError> for Refusal {
+    fn from(error: FleetError) -> Self {
+        match error {
+            FleetError::NoSuchMatch | FleetError::NoReplay => {
+                Self::new(StatusCode::NOT_FOUND, error)
+            }
+            FleetError::NotFinished => Self::conflict(error),
+            _ => Self::unavailable(error),
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! One match as the relay knows it, and what a backend may ask of it.
 
-use lockstep_room::{Event, NoWorld, Outcome, Phase, Room, RoomConfig, RoomError, Seat, Ticket};
+use lockstep_net::RoomHandle;
+use lockstep_net::fleet::{FleetMatch, Resume};
+use lockstep_room::{Event, NoWorld, Outcome, Phase, Room, RoomError, Seat, Ticket};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -67,25 +69,15 @@ impl Relayed {
         &self.tickets
     }
 
-    pub fn config(&self, match_id: u64) -> Result<RoomConfig, Refusal> {
-        self.settings.config(match_id, &self.tickets)
+    pub fn survive_crashes(&mut self) {
+        self.settings.keep_keyframes();
     }
 
     pub fn report(&self) -> &Report {
         &self.report
     }
 
-    pub fn observe(&mut self, event: Event) {
-        match event {
-            Event::Ended { tick, reason } => {
-                self.report.end = Some(json!({"tick": tick, "reason": reason}))
-            }
-            Event::Outcome(outcome) => self.report.outcome = Some(show_outcome(&outcome)),
-            _ => {}
-        }
-    }
-
-    pub fn answer(&self, room: &mut Room<NoWorld>, request: Request) -> Reply {
+    fn carry_out(&self, room: &mut Room<NoWorld>, request: Request) -> Reply {
         match request {
             Request::Inspect => return Ok(self.inspect(room)),
             Request::Result if self.report.outcome.is_some() => return Ok(json!(self.report)),
@@ -106,7 +98,8 @@ impl Relayed {
 
     fn inspect(&self, room: &Room<NoWorld>) -> Value {
         json!({
-            "phase": room.phase(),
+            // Until the replay is written and the report is whole.
+        "phase": room.phase().min(Phase::Closing),
             "tick": room.tick(),
             "paused": room.is_paused(),
             "players": Vec::from_iter(room.players().map(|(_, player)| player)),
@@ -114,6 +107,49 @@ impl Relayed {
             "end": self.report.end,
             "outcome": self.report.outcome,
         })
+    }
+}
+
+/// A relay that is alone calls these itself.
+impl FleetMatch for Relayed {
+    type World = NoWorld;
+    type Request = Request;
+    type Reply = Reply;
+
+    fn room(
+        &self,
+        match_id: u64,
+        resume: Option<Resume<'_>>,
+    ) -> Result<Room<NoWorld>, Box<dyn std::error::Error>> {
+        let config = self.settings.config(match_id, &self.tickets)?;
+        Ok(match resume {
+            Some(Resume { checkpoint, epoch, .. }) => {
+                Room::restore_relay(config, checkpoint, epoch)?
+            }
+            None => Room::relay(config),
+        })
+    }
+
+    fn answer(&mut self, room: Option<&mut Room<NoWorld>>, request: Request) -> Reply {
+        match room {
+            Some(room) => self.carry_out(room, request),
+            None => self.report.answer(&request),
+        }
+    }
+
+    fn observe(&mut self, event: Event, _: &RoomHandle<NoWorld>) -> bool {
+        match event {
+            Event::Ended { tick, reason } => {
+                self.report.end = Some(json!({"tick": tick, "reason": reason}))
+            }
+            Event::Outcome(outcome) => self.report.outcome = Some(show_outcome(&outcome)),
+            _ => return false,
+        }
+        true
+    }
+
+    fn only_reads(request: &Request) -> bool {
+        matches!(request, Request::Inspect | Request::Result)
     }
 }
 

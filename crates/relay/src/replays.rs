@@ -70,7 +70,7 @@ impl Replays {
         let mut usage = self.usage.lock();
         while usage.bytes + bytes > self.limit {
             let full = || {
-                io::Error::new(io::ErrorKind::StorageFull, "running matches fill --max-replay-mib")
+                io::Error::new(io::ErrorKind::StorageFull, "running matches fill --replay-disk-mib")
             };
             let (oldest, size) = usage.finished.pop_front().ok_or_else(full)?;
             usage.bytes -= size;

@@ -83,6 +83,10 @@ impl Settings {
         self
     }
 
+    pub fn keep_keyframes(&mut self) {
+        self.relay_keyframes.get_or_insert(true);
+    }
+
     /// Checks all the settings, and returns how many tickets the match starts with.
     pub fn ticket_count(&self) -> Result<u16, Refusal> {
         if self.seats.is_none() && self.saved_game.is_empty() {

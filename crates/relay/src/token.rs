@@ -32,6 +32,10 @@ impl Token {
         Ok(Self(token))
     }
 
+    pub fn secret(&self) -> &str {
+        &self.0
+    }
+
     pub fn admits(&self, authorization: &HeaderValue) -> bool {
         let (scheme, token) =
             authorization.to_str().ok().and_then(|it| it.split_once(' ')).unwrap_or_default();

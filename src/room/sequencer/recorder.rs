@@ -77,6 +77,12 @@ impl Recorder {
         }
     }
 
+    /// Gives out all that there is.
+    pub(in crate::room) fn flush(&mut self) -> &[u8] {
+        self.writer().map(Writer::flush);
+        self.output()
+    }
+
     #[inline]
     pub(in crate::room) fn has_output(&self) -> bool {
         !self.handed_out && !self.writer.out.is_empty()

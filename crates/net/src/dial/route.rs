@@ -11,6 +11,7 @@ use http::Uri;
 use super::DialError;
 use super::error::explain;
 use crate::Address;
+use crate::address::NO_SUCH_MATCH;
 
 /// How long an address route has to answer. It is short, so that a route can try another server.
 pub(super) const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
@@ -151,7 +152,7 @@ impl Target {
                 .map_err(|_| DialError::Lookup("the reply is no address".into()))
                 .and_then(|address| Self::of(&address)),
             // A proxy says 404 too, while the server behind it restarts.
-            404 if json["error"] == "there is no such match" => Err(DialError::NoSuchMatch),
+            404 if json["error"] == NO_SUCH_MATCH => Err(DialError::NoSuchMatch),
             _ => Err(DialError::Lookup(format!("the reply has status {status}"))),
         }
     }

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use lockstep_room::Reason;
-
 /// The limits of a [`Host`](crate::Host).
 #[derive(Clone, Debug)]
 #[must_use = "settings do nothing until a host has them"]
@@ -13,7 +11,6 @@ pub struct HostConfig {
     pub(crate) handshake_timeout: Duration,
     pub(crate) max_bytes_per_second: usize,
     pub(crate) max_queued_bytes: usize,
-    pub(crate) unknown_match: Reason,
 }
 
 impl Default for HostConfig {
@@ -24,7 +21,6 @@ impl Default for HostConfig {
             handshake_timeout: Duration::from_secs(10),
             max_bytes_per_second: 16 << 20,
             max_queued_bytes: 8 << 20,
-            unknown_match: Reason::UnknownTicket,
         }
     }
 }
@@ -56,12 +52,5 @@ impl HostConfig {
     /// connection is closed. A snapshot can put 4 MiB there. Default 8 MiB.
     pub fn max_queued_bytes(self, bytes: usize) -> Self {
         Self { max_queued_bytes: bytes, ..self }
-    }
-
-    /// What a client is told that asks for a match which the host doesn't have. The default is
-    /// [`Reason::UnknownTicket`], at which it gives up. Where matches move between hosts, choose
-    /// [`Reason::HandedOver`], at which it asks for the address again.
-    pub fn unknown_match(self, reason: Reason) -> Self {
-        Self { unknown_match: reason, ..self }
     }
 }

@@ -19,7 +19,7 @@ const REFUSED_LIMITS: Limits =
     Limits { message_in: 1 << 10, bytes_in_per_second: 64 << 10, queued_out: 4 << 10 };
 
 #[derive(Debug, Default)]
-pub(super) struct Doors {
+pub(crate) struct Doors {
     table: Mutex<Table>,
     last_conn: AtomicU64,
 }
@@ -30,6 +30,8 @@ struct Table {
     farewells: HashMap<u64, Reason>,
     /// The keys of `farewells`, oldest first.
     finished: VecDeque<u64>,
+    /// A match that is unknown here may be on another host.
+    is_in_fleet: bool,
 }
 
 #[derive(Debug)]
@@ -67,23 +69,17 @@ impl Doors {
     pub(super) fn close(&self, match_id: u64, farewell: Reason) {
         let mut table = self.table.lock();
         table.open.remove(&match_id);
-        if table.farewells.insert(match_id, farewell).is_none() {
-            table.finished.push_back(match_id);
-        }
-        if table.finished.len() > REMEMBERED
-            && let Some(oldest) = table.finished.pop_front()
-        {
-            table.farewells.remove(&oldest);
-        }
+        table.remember(match_id, farewell);
     }
 
-    pub(super) fn knows(&self, match_id: u64) -> bool {
+    /// Whether the match runs here, or lately did.
+    pub(crate) fn knows(&self, match_id: u64) -> bool {
         let table = self.table.lock();
         table.open.contains_key(&match_id) || table.farewells.contains_key(&match_id)
     }
 
     /// With no room to go to, the pipe gives the reason and closes.
-    pub(super) fn connect(&self, match_id: u64, unknown: &Reason) -> Pipe {
+    pub(super) fn connect(&self, match_id: u64) -> Pipe {
         let conn = self.last_conn.fetch_add(1, Ordering::Relaxed);
         let table = self.table.lock();
         let reason =
@@ -94,11 +90,46 @@ impl Doors {
                     return pipe;
                 }
                 Some(_) => Reason::Crowded,
-                None => table.farewells.get(&match_id).unwrap_or(unknown).clone(),
+                None => table.farewell(match_id),
             };
         let (mut outlet, pipe) = Pipe::new(conn, mpsc::unbounded_channel().0, REFUSED_LIMITS);
         outlet.stage(Lane::Reliable, refusal(reason).into());
         _ = outlet.flush();
         pipe
+    }
+}
+
+#[cfg(feature = "fleet")]
+impl Doors {
+    pub(crate) fn join_fleet(&self) {
+        self.table.lock().is_in_fleet = true;
+    }
+
+    pub(crate) fn is_open(&self, match_id: u64) -> bool {
+        self.table.lock().open.contains_key(&match_id)
+    }
+
+    /// For a match that has finished on another host.
+    pub(crate) fn note_ended(&self, match_id: u64) {
+        self.table.lock().remember(match_id, Reason::Ended);
+    }
+}
+
+impl Table {
+    fn remember(&mut self, match_id: u64, farewell: Reason) {
+        if self.farewells.insert(match_id, farewell).is_none() {
+            self.finished.push_back(match_id);
+        }
+        if self.finished.len() > REMEMBERED
+            && let Some(oldest) = self.finished.pop_front()
+        {
+            self.farewells.remove(&oldest);
+        }
+    }
+
+    /// A client that is told of a handover asks for the address again. At the others it gives up.
+    fn farewell(&self, match_id: u64) -> Reason {
+        let unknown = if self.is_in_fleet { Reason::HandedOver } else { Reason::UnknownTicket };
+        self.farewells.get(&match_id).cloned().unwrap_or(unknown)
     }
 }

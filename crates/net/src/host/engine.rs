@@ -2,6 +2,8 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
 
 use lockstep_room::{ConnId, Event, Message, Output, Phase, Reason, Room, Simulation};
 use metrics::{Counter, counter};
@@ -16,6 +18,15 @@ use crate::link::{Arrival, Delivery, Outlet};
 /// The application's closure. It returns a reply, which is sent once the room has been polled.
 pub(super) type Call<S> = Box<dyn FnOnce(&mut Room<S>) -> Reply + Send>;
 pub(super) type Reply = Box<dyn FnOnce() + Send>;
+
+/// A fleet's say in a room that it has placed here.
+pub(crate) trait Custody: Send + Sync {
+    /// It is asked before every poll, since a process that was frozen may have lost the match meanwhile.
+    fn may_run(&self) -> bool;
+
+    /// Takes the replay at once, since that must keep step with the checkpoints.
+    fn record(&self, bytes: &[u8]);
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Next {
@@ -33,6 +44,7 @@ pub(super) struct Engine<S: Simulation> {
     reply: Option<Reply>,
     outlets: Outlets,
     recorder: Option<Recorder>,
+    custody: Option<Arc<dyn Custody>>,
     events: EventSink,
     farewell: Reason,
     panic: Option<String>,
@@ -51,7 +63,12 @@ pub(super) struct Remains<S: Simulation> {
 }
 
 impl<S: Simulation> Engine<S> {
-    pub(super) fn new(room: Room<S>, recorder: Option<Recorder>, events: EventSink) -> Box<Self> {
+    pub(super) fn new(
+        room: Room<S>,
+        recorder: Option<Recorder>,
+        custody: Option<Arc<dyn Custody>>,
+        events: EventSink,
+    ) -> Box<Self> {
         Box::new(Self {
             room,
             start: Instant::now(),
@@ -60,6 +77,7 @@ impl<S: Simulation> Engine<S> {
             reply: None,
             outlets: Outlets::default(),
             recorder,
+            custody,
             events,
             farewell: Reason::Ended,
             panic: None,
@@ -117,6 +135,12 @@ impl<S: Simulation> Engine<S> {
     }
 
     fn poll(&mut self, may_block: bool) -> Next {
+        if self.custody.as_ref().is_some_and(|it| !it.may_run())
+            && self.room.phase() != Phase::Finished
+        {
+            // It stands still until a call stops it.
+            return Next::Wait(Instant::now() + Duration::from_secs(60));
+        }
         let now = self.start.elapsed();
         loop {
             match if may_block { Some(self.room.poll(now)) } else { self.room.try_poll(now) } {
@@ -126,7 +150,8 @@ impl<S: Simulation> Engine<S> {
                 }
                 Some(Output::Close(conn)) => self.outlets.close(conn),
                 Some(Output::Record(bytes)) => {
-                    self.recorder.iter_mut().for_each(|it| it.append(bytes))
+                    self.recorder.iter_mut().for_each(|it| it.append(bytes));
+                    self.custody.iter().for_each(|it| it.record(bytes));
                 }
                 Some(Output::Event(event)) => {
                     if let Event::Ended { reason: Reason::HandedOver, .. } = event {

@@ -51,6 +51,11 @@ impl Events {
         self.receiver.lock().await.recv().await
     }
 
+    #[cfg(feature = "fleet")]
+    pub(super) fn waiting(&self) -> Option<Event> {
+        self.receiver.try_lock().ok()?.try_recv().ok()
+    }
+
     pub(super) fn missed(&self) -> u64 {
         self.missed.load(Ordering::Relaxed)
     }

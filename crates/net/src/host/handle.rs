@@ -75,6 +75,11 @@ impl<S: Simulation> RoomHandle<S> {
         self.events.next().await
     }
 
+    #[cfg(feature = "fleet")]
+    pub(crate) fn waiting_event(&self) -> Option<Event> {
+        self.events.waiting()
+    }
+
     /// How many events were dropped because 1,024 were unread. [`Event::Ended`] and [`Event::Outcome`] never
     /// are.
     #[must_use]

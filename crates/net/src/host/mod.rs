@@ -28,6 +28,7 @@ pub(crate) use upgrade::Admitted;
 
 use crate::link::Pipe;
 use doors::Doors;
+pub(crate) use engine::Custody;
 use engine::Engine;
 use gate::Gate;
 use recorder::Recorder;
@@ -92,7 +93,7 @@ impl Host {
     {
         match room.config().records() {
             true => Err(OpenError::NoWriter),
-            false => self.spawn(room, || None),
+            false => self.spawn(room, || None, None),
         }
     }
 
@@ -110,15 +111,16 @@ impl Host {
         S: Simulation<Command: Send> + Send + 'static,
     {
         match room.config().records() {
-            true => self.spawn(room, || Some(Recorder::spawn(writer))),
+            true => self.spawn(room, || Some(Recorder::spawn(writer)), None),
             false => Err(OpenError::NotRecording),
         }
     }
 
-    fn spawn<S>(
+    pub(crate) fn spawn<S>(
         &self,
         room: Room<S>,
         recorder: impl FnOnce() -> Option<Recorder>,
+        custody: Option<Arc<dyn Custody>>,
     ) -> Result<RoomHandle<S>, OpenError>
     where
         S: Simulation<Command: Send> + Send + 'static,
@@ -131,7 +133,7 @@ impl Host {
         // readers of JSON round large numbers.
         let span = error_span!(parent: None, "match", id = %match_id);
         let (sink, events) = events::channel();
-        let engine = Engine::new(room, span.in_scope(recorder), sink);
+        let engine = Engine::new(room, span.in_scope(recorder), custody, sink);
         let ((caller, calls), (finish, finished)) = (mpsc::channel(CALLS), watch::channel(None));
         let (doors, busy) = (self.doors.clone(), self.busy.token());
         runtime.spawn(
@@ -162,14 +164,13 @@ impl Host {
         &self.gate
     }
 
-    /// Whether the match runs here, or lately did.
-    pub(crate) fn knows(&self, match_id: u64) -> bool {
-        self.doors.knows(match_id)
+    pub(crate) fn doors(&self) -> &Doors {
+        &self.doors
     }
 
     /// Joins a connection to its match, and has it carried to its end.
     pub(crate) async fn connect<F: Future>(&self, match_id: u64, carry: impl FnOnce(Pipe) -> F) {
         let _busy = self.busy.token();
-        carry(self.doors.connect(match_id, &self.config.unknown_match)).await;
+        carry(self.doors.connect(match_id)).await;
     }
 }

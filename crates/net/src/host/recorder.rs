@@ -20,7 +20,7 @@ const LAST_WRITES: Duration = Duration::from_secs(30);
 type Piece = Option<(Vec<u8>, OwnedSemaphorePermit)>;
 
 #[derive(Debug)]
-pub(super) struct Recorder {
+pub(crate) struct Recorder {
     pieces: Option<mpsc::UnboundedSender<Piece>>,
     credit: Arc<Semaphore>,
     task: JoinHandle<io::Result<()>>,

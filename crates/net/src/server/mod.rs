@@ -3,23 +3,21 @@
 mod config;
 mod error;
 mod identity;
+mod lookup;
 mod tcp;
 mod udp;
 
+use std::future::ready;
 use std::net::SocketAddr;
 
-use axum::extract::Path;
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router};
-use http::StatusCode;
-use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL};
+use axum::Router;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
 pub use config::ServerConfig;
 pub use error::ServerError;
 pub use identity::Identity;
+pub use lookup::address_router;
 
 use crate::{Address, Host};
 use config::PublicUrl;
@@ -128,20 +126,13 @@ impl Server {
     }
 
     /// The route `GET /matches/{id}/address`, which gives the [`Address`] of each match that `host` runs or
-    /// lately ran. Pages of any origin may ask.
+    /// lately ran.
     pub fn address_router(&self, host: &Host) -> Router {
         let (server, host) = (self.clone(), host.clone());
-        let answer =
-            async move |Path(id)| address_reply(host.knows(id).then(|| server.address(id)));
-        Router::new().route("/matches/{id}/address", get(answer))
+        address_router(move |id| {
+            ready(Ok::<_, ()>(host.doors().knows(id).then(|| server.address(id))))
+        })
     }
-}
-
-fn address_reply(address: Option<Address>) -> Response {
-    let headers = [(ACCESS_CONTROL_ALLOW_ORIGIN, "*"), (CACHE_CONTROL, "no-store")];
-    let unknown =
-        || (StatusCode::NOT_FOUND, Json(serde_json::json!({"error": "there is no such match"})));
-    (headers, address.map(Json).ok_or_else(unknown)).into_response()
 }
 
 fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {

@@ -107,7 +107,7 @@ async fn an_abandoned_match_frees_its_place_and_is_forgotten() {
 
 #[tokio::test]
 async fn a_match_plays_with_no_disk_for_its_replay() {
-    let node = Node::start("--max-replay-mib 0").await;
+    let node = Node::start("--replay-disk-mib 0").await;
     let game = node.create(json!({"seats": 1})).await;
     let mut players = node.players(&game);
     play_ticks(&mut players, 30).await;

@@ -26,6 +26,7 @@ fn what_keeps_it_from_starting_is_named() {
         ("--listen 0.0.0.0:0", "--behind-proxy"),
         ("--listen [::]:0 --behind-proxy", "--public-url"),
         ("--listen 127.0.0.1:0 --public-url example.com", "--public-url"),
+        ("--listen 127.0.0.1:0 --valkey localhost:6379", "redis://"),
         ("--tls-cert a.pem", "--tls-key"),
         ("--tls-cert a.pem --tls-key b.pem", "a.pem"),
         ("--listen 127.0.0.1:0 --replay-dir Cargo.toml", "replays in Cargo.toml"),

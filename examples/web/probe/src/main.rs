@@ -6,7 +6,7 @@ use std::error::Error;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use lockstep_net::{Host, Server, ServerConfig};
+use lockstep_net::{Host, Listener, ServerConfig};
 use lockstep_room::{Room, RoomConfig};
 use skirmish::game::World;
 
@@ -23,8 +23,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let config = config.silence_timeout(Duration::from_millis(silence_ms.parse()?)).build()?;
     let room = host.open(Room::new(config, World::default())?)?;
     let config = ServerConfig::new((Ipv4Addr::LOCALHOST, 0)).public_url(public_url);
-    let server =
-        Server::start_with(&host, config, |it| it.address_router(&host).merge(files)).await?;
+    let listener = Listener::bind(config).await?;
+    let routes = listener.server().address_router(&host).merge(files);
+    let server = listener.serve(&host, routes).await;
 
     println!("Open http://{}/", server.local_addr());
     while let Some(event) = room.next_event().await {
