@@ -174,6 +174,7 @@ mod manual {
         desyncs: "../docs/desyncs.md",
         determinism: "../docs/determinism.md",
         driving: "../docs/driving.md",
+        fleet: "../docs/fleet.md",
         formats: "../docs/formats.md",
         lobby: "../docs/lobby.md",
         messages: "../docs/messages.md",

@@ -18,7 +18,7 @@ use tokio_tungstenite::{
 };
 
 use super::error::explain;
-use super::route::{LOOKUP_TIMEOUT, QuicTarget, Target};
+use super::route::{LOOKUP_TIMEOUT, QuicTarget, Sockets, Target};
 use super::{DialError, Route, tls};
 use crate::link::{Limits, Pipe, quic, websocket};
 
@@ -33,26 +33,32 @@ pub(super) enum Socket {
     Quic(Connection, (SendStream, RecvStream)),
 }
 
+/// Where the route says that the match is now.
+pub(super) async fn resolve(route: &Route) -> Result<Sockets, DialError> {
+    let asked = route.clone();
+    let target = spawn_blocking(move || asked.target()).await;
+    let mut target = target.map_err(|error| DialError::Lookup(error.to_string()))??;
+    loop {
+        target = match target {
+            Target::Sockets(sockets) => return Ok(sockets),
+            Target::Lookup(url) => {
+                let reply = fetch(&url, route).await;
+                let (status, body) = reply.map_err(|error| DialError::Lookup(explain(&*error)))?;
+                Target::from_reply(status, &body)?
+            }
+        };
+    }
+}
+
 impl Socket {
-    pub(super) async fn open(route: Route, limits: Limits) -> Result<Self, DialError> {
-        let asked = route.clone();
-        let target = spawn_blocking(move || asked.target()).await;
-        let mut target = target.map_err(|error| DialError::Lookup(error.to_string()))??;
-        loop {
-            target = match target {
-                Target::Lookup(url) => {
-                    let reply = fetch(&url, &route).await;
-                    let (status, body) =
-                        reply.map_err(|error| DialError::Lookup(explain(&*error)))?;
-                    Target::from_reply(status, &body)?
-                }
-                Target::Sockets { websocket, quic } => {
-                    let websocket = websocket.map(|url| open_websocket(url, &route, limits));
-                    let socket = race(quic.map(open_quic), websocket).await;
-                    return socket.map_err(|error| DialError::Connect(explain(&*error)));
-                }
-            };
-        }
+    pub(super) async fn open(
+        Sockets { websocket, quic }: Sockets,
+        route: &Route,
+        limits: Limits,
+    ) -> Result<Self, DialError> {
+        let websocket = websocket.map(|url| open_websocket(url, route, limits));
+        let socket = race(quic.map(open_quic), websocket).await;
+        socket.map_err(|error| DialError::Connect(explain(&*error)))
     }
 
     pub(super) async fn carry(self, pipe: Pipe) {

@@ -1,19 +1,25 @@
 //! A client's connection outside a browser. One thread in the background serves all of a process's.
 
 use std::io;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use lockstep_room::{Client, ConnId, Message, Simulation, Transmit};
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 
-use super::connect::Socket;
+use super::connect::{Socket, resolve};
+use super::route::Sockets;
 use super::{DialError, MAX_MESSAGE, Route};
 use crate::link::{Delivery, Limits, Outlet, Pipe};
 
 const LIMITS: Limits =
     Limits { message_in: MAX_MESSAGE, bytes_in_per_second: usize::MAX, queued_out: MAX_MESSAGE };
+
+/// A room sends something each second. After this much silence the match may be elsewhere.
+const SILENCE: Duration = Duration::from_secs(3);
+const LOOKUP_INTERVAL: Duration = Duration::from_secs(1);
 
 static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
     Builder::new_multi_thread()
@@ -31,6 +37,9 @@ pub(super) struct Link {
     outlet: Option<Outlet>,
     deliveries: mpsc::UnboundedReceiver<Delivery>,
     failure: oneshot::Receiver<DialError>,
+    /// Has the connection's task ask where the match is.
+    doubt: Arc<Notify>,
+    next_doubt: Instant,
 }
 
 impl Link {
@@ -38,11 +47,19 @@ impl Link {
         let ((inbox, deliveries), (failed, failure)) =
             (mpsc::unbounded_channel(), oneshot::channel());
         let (outlet, pipe) = Pipe::new(conn, inbox, LIMITS);
+        let doubt = Arc::<Notify>::default();
         match &*RUNTIME {
-            Ok(runtime) => _ = runtime.spawn(run(route, pipe, failed)),
+            Ok(runtime) => _ = runtime.spawn(run(route, pipe, doubt.clone(), failed)),
             Err(error) => _ = failed.send(DialError::Connect(error.to_string())),
         }
-        Self { conn, outlet: Some(outlet), deliveries, failure }
+        Self {
+            conn,
+            outlet: Some(outlet),
+            deliveries,
+            failure,
+            doubt,
+            next_doubt: Instant::now() + SILENCE,
+        }
     }
 
     /// At once, since the client may step for long before it next waits.
@@ -63,6 +80,12 @@ impl Link {
         if let Ok(error) = self.failure.try_recv() {
             return Err(error);
         }
+        if waiting > 0 {
+            self.next_doubt = Instant::now() + SILENCE;
+        } else if Instant::now() >= self.next_doubt {
+            self.next_doubt = Instant::now() + LOOKUP_INTERVAL;
+            self.doubt.notify_waiters();
+        }
         let arrived = std::iter::from_fn(|| self.deliveries.try_recv().ok());
         arrived.take(waiting).for_each(|delivery| client.handle(delivery.message()));
         if self.outlet.is_none() {
@@ -72,13 +95,33 @@ impl Link {
     }
 }
 
-async fn run(route: Route, mut pipe: Pipe, failed: oneshot::Sender<DialError>) {
-    let socket = tokio::select! {
-        socket = Socket::open(route, LIMITS) => socket,
+async fn run(route: Route, mut pipe: Pipe, doubt: Arc<Notify>, failed: oneshot::Sender<DialError>) {
+    let open = async {
+        let sockets = resolve(&route).await?;
+        tokio::select! {
+            socket = Socket::open(sockets.clone(), &route, LIMITS) => Ok((socket?, sockets)),
+            () = moved(&route, &sockets, &doubt) => Err(DialError::Connect("the match has moved".into())),
+        }
+    };
+    let opened = tokio::select! {
+        opened = open => opened,
         () = pipe.hangup.wait() => return,
     };
-    match socket {
-        Ok(socket) => socket.carry(pipe).await,
+    match opened {
+        Ok((socket, sockets)) => tokio::select! {
+            () = socket.carry(pipe) => {}
+            () = moved(&route, &sockets, &doubt) => {}
+        },
         Err(error) => _ = failed.send(error),
+    }
+}
+
+/// Asks the route at each doubt, until it leads elsewhere.
+async fn moved(route: &Route, from: &Sockets, doubt: &Notify) {
+    loop {
+        doubt.notified().await;
+        if resolve(route).await.is_ok_and(|sockets| sockets != *from) {
+            return;
+        }
     }
 }

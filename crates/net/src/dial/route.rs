@@ -27,6 +27,9 @@ type Ask = dyn Fn() -> Result<String, Box<dyn Error + Send + Sync>> + Send + Syn
 /// | `quic://…` | opens that QUIC connection, except in a browser |
 ///
 /// Where an address has both, QUIC gets half a second's start, and the first to open is used.
+///
+/// A server that dies may not close its connections. So outside a browser, a dialler that has heard nothing for
+/// three seconds asks again each second, and leaves as soon as the answer changes.
 #[derive(Clone)]
 pub struct Route {
     source: Source,
@@ -43,11 +46,14 @@ enum Source {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Target {
     Lookup(String),
-    /// At least one of the two is given.
-    Sockets {
-        websocket: Option<String>,
-        quic: Option<QuicTarget>,
-    },
+    Sockets(Sockets),
+}
+
+/// At least one of the two is given.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Sockets {
+    pub(super) websocket: Option<String>,
+    pub(super) quic: Option<QuicTarget>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -131,10 +137,12 @@ impl FromStr for Target {
             url.parse::<Uri>().ok().filter(|uri| uri.host().is_some_and(|host| !host.is_empty()));
         match (&*scheme, uri) {
             ("http" | "https", Some(_)) => Ok(Self::Lookup(url)),
-            ("ws" | "wss", Some(_)) => Ok(Self::Sockets { websocket: Some(url), quic: None }),
+            ("ws" | "wss", Some(_)) => {
+                Ok(Self::Sockets(Sockets { websocket: Some(url), quic: None }))
+            }
             ("quic", Some(uri)) => match QuicTarget::of(&uri) {
                 None => Err(bad("its form must be quic://HOST:PORT/MATCH?sha256=HEX")),
-                quic => Ok(Self::Sockets { websocket: None, quic }),
+                quic => Ok(Self::Sockets(Sockets { websocket: None, quic })),
             },
             _ => Err(bad(
                 "it must start with https://, http://, wss://, ws:// or quic://, and a host",
@@ -159,14 +167,14 @@ impl Target {
 
     fn of(address: &Address) -> Result<Self, DialError> {
         let sockets = |url: &String| match url.parse()? {
-            Self::Sockets { websocket, quic } => Ok((websocket, quic)),
+            Self::Sockets(Sockets { websocket, quic }) => Ok((websocket, quic)),
             Self::Lookup(url) => {
                 Err(DialError::BadUrl { url, problem: "an address must name a socket" })
             }
         };
         let (websocket, quic) = sockets(&address.websocket)?;
         let quic = address.quic.as_ref().map(sockets).transpose()?.and_then(|it| it.1).or(quic);
-        Ok(Self::Sockets { websocket, quic })
+        Ok(Self::Sockets(Sockets { websocket, quic }))
     }
 }
 
@@ -187,7 +195,7 @@ mod tests {
 
     #[test]
     fn a_url_is_taken_as_people_paste_it() {
-        let socket = Target::Sockets { websocket: Some("wss://a/B".into()), quic: None };
+        let socket = Target::Sockets(Sockets { websocket: Some("wss://a/B".into()), quic: None });
         assert_eq!(" WSS://a/B\r\n".parse(), Ok(socket));
         let short_pin = "quic://a:1/7?sha256=00";
         for bad in ["", "a:7777", "ftp://a", "ws://", "ws://a b", "quic://a:1/7", short_pin] {

@@ -124,7 +124,8 @@ mod tests {
     use super::*;
 
     /// Format 1 of `b"bytes"` at offset 9, as the checkpoint of match 7.
-    const GOLDEN: &str = "GOLDENHEX";
+    const GOLDEN: &str =
+        "01de9cba587cc5fabbd8fcbbc4723c3b2d28ae937e2873dbe921e5e6a341ec98ae5b33d6958851ea57b4";
 
     #[test]
     fn a_value_of_format_1_opens_only_as_what_it_was_sealed_as() {

@@ -10,6 +10,8 @@
 --   NAME:match:ID    hash: owner, epoch, generation, write, state, checkpoint, address, not_before, finished
 --   NAME:replay:ID   list of pieces
 
+-- luacheck: std lua51, read globals redis KEYS ARGV
+
 local fleet, operation = KEYS[1], ARGV[3]
 local lease_ms, keep_ms = tonumber(ARGV[1]), tonumber(ARGV[2])
 local nodes, waiting = fleet .. ":nodes", fleet .. ":waiting"
@@ -51,6 +53,12 @@ local function bury(node)
 end
 
 -- Renews a lease. Returns the store's number and some waiting matches, or nothing for the wrong key.
+---@param node string
+---@param capacity string
+---@param fingerprint string
+---@param new_number string
+---@param may_bury string
+---@return table|false
 function operations.beat(node, capacity, fingerprint, new_number, may_bury)
     call("HSETNX", fleet, "fingerprint", fingerprint)
     call("HSETNX", fleet, "number", new_number)
@@ -71,6 +79,7 @@ end
 operations.leave = bury
 
 -- Returns each node's id, its matches, its capacity, and the time since it renewed.
+---@return table[]
 function operations.survey()
     local found = {}
     for _, node in ipairs(call("SMEMBERS", nodes)) do
@@ -81,6 +90,8 @@ function operations.survey()
     return found
 end
 
+---@param id string
+---@param state string
 function operations.create(id, state)
     call("HSET", key("match", id), "generation", 0, "state", state)
     call("PEXPIRE", key("match", id), keep_ms)
@@ -88,6 +99,11 @@ function operations.create(id, state)
 end
 
 -- Takes a match that has no living owner. Returns its generation, state and checkpoint. A repeat does the same.
+---@param id string
+---@param node string
+---@param epoch string
+---@param address string
+---@return table|false
 function operations.claim(id, node, epoch, address)
     local match = key("match", id)
     local owner, old_epoch, generation, not_before, finished =
@@ -115,6 +131,17 @@ end
 
 -- Stores what an owner has, and then keeps the match, lets it go, shelves it for a lease, or finishes it. An empty
 -- value leaves the stored one.
+---@param id string
+---@param node string
+---@param epoch string
+---@param generation string
+---@param write string
+---@param after string
+---@param address string
+---@param state string
+---@param checkpoint string
+---@param piece string
+---@return "stored"|"fenced"|"overtaken"|"needs state"
 function operations.write(id, node, epoch, generation, write, after, address, state, checkpoint, piece)
     local match, replay = key("match", id), key("replay", id)
     local owner, old_epoch, old_generation, old_write =
@@ -163,6 +190,9 @@ function operations.write(id, node, epoch, generation, write, after, address, st
 end
 
 -- Returns the store's number, what the match is doing, its owner, and its address or, if asked for, its last state.
+---@param id string
+---@param wants_state string
+---@return table
 function operations.locate(id, wants_state)
     local match, number = key("match", id), call("HGET", fleet, "number")
     local owner, address, generation, finished =
@@ -175,6 +205,8 @@ function operations.locate(id, wants_state)
     return { number, generation and "waiting" or "unknown", false, false }
 end
 
+---@param node string
+---@param letter string
 function operations.post(node, letter)
     local inbox = key("inbox", node)
     call("RPUSH", inbox, letter)

@@ -17,10 +17,10 @@ pub(super) async fn websocket_url(route: &Route, abort: &AbortSignal) -> Result<
                 let (status, body) = reply.map_err(|error| DialError::Lookup(error.to_string()))?;
                 Target::from_reply(status, &body)?
             }
-            Target::Sockets { websocket, .. } => {
+            Target::Sockets(sockets) => {
                 let no_quic =
                     || DialError::Connect("a browser has no QUIC: give a WebSocket".into());
-                return websocket.ok_or_else(no_quic);
+                return sockets.websocket.ok_or_else(no_quic);
             }
         };
     }

@@ -57,6 +57,8 @@ async fn a_crash_loses_only_commands_that_it_reports() {
     play(&mut players, |players| players.iter().all(|it| it.lost() > 0)).await;
     assert_eq!(stage.nodes[0].ask(&game, "GET /matches/ID").await["players"][2]["state"], "Left");
     stage.finish("kill", &game, &mut players).await;
+    // QUIC does not say that a process has died, and they must not wait for their silence timeout.
+    assert!(players.iter().all(|it| !it.drops().contains(&Reason::Silent)));
     stage.assert_replay_is_whole(&game, &players).await;
 }
 
