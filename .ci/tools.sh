@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Toolchains and programs that CI needs beyond stable Rust. Each comes from rustup where that works,
-# and from conda-forge where it doesn't.
+# Toolchains and programs that CI needs beyond stable Rust. A toolchain comes from rustup where that
+# works, and from conda-forge where it doesn't.
 
 tools=${CI_TOOLS:-$PWD/target/tools}
 
@@ -9,7 +9,7 @@ with_conda() {
     local prefix=$tools/$1 packages
     read -ra packages <<<"$2"
     shift 2
-    if [[ ! -x $prefix/bin/cargo ]]; then
+    if [[ ! -d $prefix/bin ]]; then
         micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "${packages[@]}"
     fi
     PATH=$prefix/bin:$PATH "$@"

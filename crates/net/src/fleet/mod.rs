@@ -2,6 +2,58 @@
 //!
 //! A Valkey or Redis holds each node's lease, and each match's owner, checkpoint and replay. Nodes talk only to it.
 //! Describe your matches with [`FleetMatch`], and [join](Fleet::join) on each node.
+//!
+//! ```no_run
+//! use lockstep_net::fleet::{Fleet, FleetConfig, FleetMatch, Resume};
+//! use lockstep_net::{Host, Listener, ServerConfig};
+//! use lockstep_room::{Room, RoomConfig, Ticket};
+//! use std::error::Error;
+//! # use lockstep_room::{Frame, Simulation, StateError};
+//! # #[derive(Default)]
+//! # struct World;
+//! # impl Simulation for World {
+//! #     type Command = u8;
+//! #     fn step(&mut self, _: &Frame<'_, u8>) {}
+//! #     fn save(&self, _: &mut Vec<u8>) -> Result<(), StateError> { Ok(()) }
+//! #     fn load(&mut self, _: &[u8]) -> Result<(), StateError> { Ok(()) }
+//! # }
+//!
+//! #[derive(serde::Serialize, serde::Deserialize)]
+//! struct Duel([Ticket; 2]);
+//!
+//! impl FleetMatch for Duel {
+//!     type World = World;
+//!     type Request = ();
+//!     type Reply = Option<u64>;
+//!
+//!     fn room(&self, id: u64, resume: Option<Resume<'_>>) -> Result<Room<World>, Box<dyn Error>> {
+//!         let config = RoomConfig::builder(id).tickets(self.0).build()?;
+//!         Ok(match resume {
+//!             Some(it) => Room::restore(config, World::default(), it.checkpoint, it.epoch)?,
+//!             None => Room::new(config, World::default())?,
+//!         })
+//!     }
+//!
+//!     fn answer(&mut self, room: Option<&mut Room<World>>, (): ()) -> Option<u64> {
+//!         room.map(|room| room.tick())
+//!     }
+//! }
+//!
+//! async fn node(secret: &str, duel: Duel, stop: impl Future) -> Result<(), Box<dyn Error>> {
+//!     let (host, listener) = (Host::default(), Listener::bind(ServerConfig::default()).await?);
+//!     let config = FleetConfig::new("redis://127.0.0.1", secret);
+//!     let fleet = Fleet::join(config, &host, listener.server()).await?;
+//!     listener.serve(&host, fleet.address_router()).await;
+//!
+//!     let id = fleet.create(&duel).await?;
+//!     println!("it is at tick {:?}", fleet.ask(id, ()).await?);
+//!
+//!     stop.await;
+//!     fleet.drain().await?;
+//!     host.idle().await;
+//!     Ok(())
+//! }
+//! ```
 
 mod cipher;
 mod config;

@@ -195,11 +195,12 @@ async fn a_rolling_restart_under_200_matches_loses_no_command() {
         "used_memory",
     ];
     let before = names.map(|name| stage.valkey.figure(name));
-    play_for(&mut players, 9).await;
+    // A checkpoint holds the frames since the last keyframe, so this is the time between two of those.
+    play_for(&mut players, 30).await;
     for (name, before) in names.into_iter().zip(before) {
         println!(
             "{name}: {:.6} a match a second",
-            (stage.valkey.figure(name) - before) / 9.0 / 200.0
+            (stage.valkey.figure(name) - before) / 30.0 / 200.0
         );
     }
     println!("used_memory_dataset: {} a match", stage.valkey.figure("used_memory_dataset") / 200.0);
