@@ -87,7 +87,7 @@ async fn play_seat(mut socket: Socket, seat: u8) -> Result<()> {
     let config = ClientConfig::builder(Ticket::new([seat; 16])).even_pace(false).step_events(true);
     let (mut client, start) =
         (Client::new(config.build()?, world::Tally::default()), Instant::now());
-    let mut conn = 0;
+    let (mut conn, mut stepped) = (0, None);
     loop {
         let now = start.elapsed();
         loop {
@@ -102,7 +102,7 @@ async fn play_seat(mut socket: Socket, seat: u8) -> Result<()> {
                 ClientOutput::Send(send) => socket.send(send.lane, send.bytes).await?,
                 ClientOutput::Event(ClientEvent::Stepped { tick }) => {
                     TICKS.fetch_add(1, Ordering::Relaxed);
-                    client.submit(&command(tick, seat.into()).to_le_bytes())?;
+                    stepped = Some(tick);
                 }
                 ClientOutput::Event(
                     event @ (ClientEvent::Desync { .. } | ClientEvent::Disconnected { .. }),
@@ -117,6 +117,10 @@ async fn play_seat(mut socket: Socket, seat: u8) -> Result<()> {
         match socket.receive().await? {
             (Lane::Reliable, bytes) => client.handle(Message::received(conn, &bytes)),
             (Lane::Datagram, bytes) => client.handle(Message::datagram(conn, &bytes)),
+        }
+        // Before the poll, so that it leaves in one message with the checksum.
+        if let Some(tick) = stepped.take() {
+            client.submit(&command(tick, seat.into()).to_le_bytes())?;
         }
     }
 }

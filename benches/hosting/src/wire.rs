@@ -120,6 +120,6 @@ impl ServerCertVerifier for OwnProcess {
         Ok(HandshakeSignatureValid::assertion())
     }
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        vec![SignatureScheme::ECDSA_NISTP256_SHA256]
+        provider().signature_verification_algorithms.supported_schemes()
     }
 }

@@ -8,30 +8,24 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::select_ok;
 use quinn::crypto::rustls::QuicClientConfig;
-use quinn::{Connection, Endpoint, RecvStream, SendStream};
+use quinn::{Connection, Endpoint};
 use tokio::io::AsyncWriteExt;
-use tokio::net::{TcpStream, lookup_host};
+use tokio::net::lookup_host;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
-use tokio_tungstenite::{
-    Connector, MaybeTlsStream, WebSocketStream, connect_async_tls_with_config,
-};
+use tokio_tungstenite::{Connector, connect_async_tls_with_config};
 
 use super::error::explain;
 use super::route::{LOOKUP_TIMEOUT, QuicTarget, Sockets, Target};
 use super::{DialError, Route, tls};
-use crate::link::{Limits, Pipe, quic, websocket};
+use crate::link::quic::{self, Quic};
+use crate::link::{Limits, Link, websocket};
 
 /// A network that blocks UDP says nothing, so the WebSocket is tried after this.
 const QUIC_HEAD_START: Duration = Duration::from_millis(500);
 const MAX_REPLY: usize = 16 << 10;
 
 type Attempt<T> = Result<T, Box<dyn Error + Send + Sync>>;
-
-pub(super) enum Socket {
-    WebSocket(Box<WebSocketStream<MaybeTlsStream<TcpStream>>>),
-    Quic(Connection, (SendStream, RecvStream)),
-}
 
 /// Where the route says that the match is now.
 pub(super) async fn resolve(route: &Route) -> Result<Sockets, DialError> {
@@ -50,29 +44,20 @@ pub(super) async fn resolve(route: &Route) -> Result<Sockets, DialError> {
     }
 }
 
-impl Socket {
-    pub(super) async fn open(
-        Sockets { websocket, quic }: Sockets,
-        route: &Route,
-        limits: Limits,
-    ) -> Result<Self, DialError> {
-        let websocket = websocket.map(|url| open_websocket(url, route, limits));
-        let socket = race(quic.map(open_quic), websocket).await;
-        socket.map_err(|error| DialError::Connect(explain(&*error)))
-    }
-
-    pub(super) async fn carry(self, pipe: Pipe) {
-        match self {
-            Self::WebSocket(socket) => websocket::carry(*socket, pipe).await,
-            Self::Quic(connection, streams) => quic::carry(connection, streams, pipe).await,
-        }
-    }
+pub(super) async fn open(
+    Sockets { websocket, quic }: Sockets,
+    route: &Route,
+    limits: Limits,
+) -> Result<Link, DialError> {
+    let websocket = websocket.map(|url| open_websocket(url, route, limits));
+    let link = race(quic.map(|target| open_quic(target, limits)), websocket).await;
+    link.map_err(|error| DialError::Connect(explain(&*error)))
 }
 
 async fn race(
-    quic: Option<impl Future<Output = Attempt<Socket>> + Send>,
-    websocket: Option<impl Future<Output = Attempt<Socket>> + Send>,
-) -> Attempt<Socket> {
+    quic: Option<impl Future<Output = Attempt<Link>> + Send>,
+    websocket: Option<impl Future<Output = Attempt<Link>> + Send>,
+) -> Attempt<Link> {
     let Some(websocket) = websocket else {
         return quic.ok_or("the address names no socket")?.await;
     };
@@ -80,7 +65,7 @@ async fn race(
         return websocket.await;
     };
     match timeout(QUIC_HEAD_START, &mut quic).await {
-        Ok(Ok(socket)) => Ok(socket),
+        Ok(Ok(link)) => Ok(link),
         Ok(Err(_)) => websocket.await,
         Err(_) => Ok(select_ok([quic, websocket.boxed()]).await?.0),
     }
@@ -98,15 +83,15 @@ async fn fetch(url: &str, route: &Route) -> Attempt<(u16, Vec<u8>)> {
     Ok((reply.status().as_u16(), body))
 }
 
-async fn open_websocket(url: String, route: &Route, limits: Limits) -> Attempt<Socket> {
+async fn open_websocket(url: String, route: &Route, limits: Limits) -> Attempt<Link> {
     let tls = Connector::Rustls(Arc::new(tls::web_config(&route.roots)?));
     let (config, no_delay) = (Some(websocket::config(limits)), true);
     let (socket, _) = connect_async_tls_with_config(url, config, no_delay, Some(tls)).await?;
-    Ok(Socket::WebSocket(Box::new(socket)))
+    Ok(Link::new(socket, limits))
 }
 
 /// A name may have addresses that lead nowhere, so all are tried at once.
-async fn open_quic(target: QuicTarget) -> Attempt<Socket> {
+async fn open_quic(target: QuicTarget, limits: Limits) -> Attempt<Link> {
     let tls = QuicClientConfig::try_from(tls::quic_config(target.fingerprint)?)?;
     let mut config = quinn::ClientConfig::new(Arc::new(tls));
     config.transport_config(quic::transport(0));
@@ -119,7 +104,7 @@ async fn open_quic(target: QuicTarget) -> Attempt<Socket> {
     let connection = select_ok(attempts).await?.0;
     let mut streams = connection.open_bi().await?;
     streams.0.write_u64(target.match_id).await?;
-    Ok(Socket::Quic(connection, streams))
+    Ok(Link::new(Quic::new(connection, streams, limits), limits))
 }
 
 async fn handshake(server: SocketAddr, config: quinn::ClientConfig) -> Attempt<Connection> {

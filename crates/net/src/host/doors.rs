@@ -1,27 +1,23 @@
 //! Leads each new connection to its room, or tells it why there is none.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use lockstep_room::{ConnId, Lane, Reason, RoomConfig, refusal};
+use lockstep_room::{Reason, RoomConfig};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::HostConfig;
-use crate::link::{Delivery, Inbox, Limits, Outlet, Pipe};
+use super::guests::Guest;
+use crate::link::Limits;
 
 /// So many connections may wait for a room that is busy.
 const NEWCOMERS: usize = 1024;
 /// So many finished matches are remembered, for players who return too late.
 const REMEMBERED: usize = 16_384;
-/// Enough for the hello of a client that is turned away.
-const REFUSED_LIMITS: Limits =
-    Limits { message_in: 1 << 10, bytes_in_per_second: 64 << 10, queued_out: 4 << 10 };
 
 #[derive(Debug, Default)]
 pub(crate) struct Doors {
     table: Mutex<Table>,
-    last_conn: AtomicU64,
 }
 
 #[derive(Debug, Default)]
@@ -36,21 +32,17 @@ struct Table {
 
 #[derive(Debug)]
 struct Door {
-    newcomers: mpsc::Sender<(ConnId, Outlet)>,
-    inbox: Inbox,
+    newcomers: mpsc::Sender<Guest>,
     limits: Limits,
 }
 
-/// The room's side of its door. A connection's outlet is in `newcomers` before it delivers anything.
-#[derive(Debug)]
-pub(super) struct Hall {
-    pub(super) newcomers: mpsc::Receiver<(ConnId, Outlet)>,
-    pub(super) deliveries: mpsc::UnboundedReceiver<Delivery>,
-}
-
 impl Doors {
-    /// `None` if the match is open already.
-    pub(super) fn open(&self, room: &RoomConfig, host: &HostConfig) -> Option<Hall> {
+    /// Returns where its guests arrive, or `None` if the match is open already.
+    pub(super) fn open(
+        &self,
+        room: &RoomConfig,
+        host: &HostConfig,
+    ) -> Option<mpsc::Receiver<Guest>> {
         let mut table = self.table.lock();
         if table.open.contains_key(&room.match_id()) {
             return None;
@@ -60,10 +52,9 @@ impl Doors {
             bytes_in_per_second: host.max_bytes_per_second,
             queued_out: host.max_queued_bytes.saturating_add(room.max_room_message()),
         };
-        let ((sender, newcomers), (inbox, deliveries)) =
-            (mpsc::channel(NEWCOMERS), mpsc::unbounded_channel());
-        table.open.insert(room.match_id(), Door { newcomers: sender, inbox, limits });
-        Some(Hall { newcomers, deliveries })
+        let (sender, newcomers) = mpsc::channel(NEWCOMERS);
+        table.open.insert(room.match_id(), Door { newcomers: sender, limits });
+        Some(newcomers)
     }
 
     pub(super) fn close(&self, match_id: u64, farewell: Reason) {
@@ -78,24 +69,15 @@ impl Doors {
         table.open.contains_key(&match_id) || table.farewells.contains_key(&match_id)
     }
 
-    /// With no room to go to, the pipe gives the reason and closes.
-    pub(super) fn connect(&self, match_id: u64) -> Pipe {
-        let conn = self.last_conn.fetch_add(1, Ordering::Relaxed);
+    /// A place in line for the match, and the limits of its connections.
+    pub(super) fn knock(
+        &self,
+        match_id: u64,
+    ) -> Result<(mpsc::OwnedPermit<Guest>, Limits), Reason> {
         let table = self.table.lock();
-        let reason =
-            match table.open.get(&match_id).map(|door| (door, door.newcomers.try_reserve())) {
-                Some((door, Ok(place))) => {
-                    let (outlet, pipe) = Pipe::new(conn, door.inbox.clone(), door.limits);
-                    place.send((conn, outlet));
-                    return pipe;
-                }
-                Some(_) => Reason::Crowded,
-                None => table.farewell(match_id),
-            };
-        let (mut outlet, pipe) = Pipe::new(conn, mpsc::unbounded_channel().0, REFUSED_LIMITS);
-        outlet.stage(Lane::Reliable, refusal(reason).into());
-        _ = outlet.flush();
-        pipe
+        let door = table.open.get(&match_id).ok_or_else(|| table.farewell(match_id))?;
+        let place = door.newcomers.clone().try_reserve_owned().map_err(|_| Reason::Crowded)?;
+        Ok((place, door.limits))
     }
 }
 

@@ -5,15 +5,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use lockstep_room::{ConnId, Event, Message, Output, Phase, Reason, Room, Simulation};
-use metrics::{Counter, counter};
+use lockstep_room::{Event, Output, Phase, Reason, Room, Simulation};
+use metrics::counter;
 use tokio::time::Instant;
 use tracing::error;
 
 use super::events::EventSink;
-use super::outlets::Outlets;
+use super::guests::Guests;
 use super::recorder::Recorder;
-use crate::link::{Arrival, Delivery, Outlet};
 
 /// The application's closure. It returns a reply, which is sent once the room has been polled.
 pub(super) type Call<S> = Box<dyn FnOnce(&mut Room<S>) -> Reply + Send>;
@@ -39,17 +38,15 @@ pub(super) enum Next {
 pub(super) struct Engine<S: Simulation> {
     room: Room<S>,
     start: Instant,
-    deliveries: Vec<Delivery>,
+
     call: Option<Call<S>>,
     reply: Option<Reply>,
-    outlets: Outlets,
+    guests: Guests,
     recorder: Option<Recorder>,
     custody: Option<Arc<dyn Custody>>,
     events: EventSink,
     farewell: Reason,
     panic: Option<String>,
-    bytes_in: Counter,
-    bytes_out: Counter,
 }
 
 /// What is left of a room that has finished.
@@ -72,27 +69,20 @@ impl<S: Simulation> Engine<S> {
         Box::new(Self {
             room,
             start: Instant::now(),
-            deliveries: Vec::new(),
+
             call: None,
             reply: None,
-            outlets: Outlets::default(),
+            guests: Guests::new(),
             recorder,
             custody,
             events,
             farewell: Reason::Ended,
             panic: None,
-            bytes_in: counter!("lockstep_received_bytes_total"),
-            bytes_out: counter!("lockstep_sent_bytes_total"),
         })
     }
 
-    pub(super) fn admit(&mut self, conn: ConnId, outlet: Outlet) {
-        self.outlets.insert(conn, outlet);
-    }
-
-    /// What the next turn handles.
-    pub(super) fn deliveries(&mut self) -> &mut Vec<Delivery> {
-        &mut self.deliveries
+    pub(super) fn guests(&mut self) -> &mut Guests {
+        &mut self.guests
     }
 
     pub(super) fn set_call(&mut self, call: Call<S>) {
@@ -121,15 +111,7 @@ impl<S: Simulation> Engine<S> {
         if !may_block && (may_start_world || self.call.is_some()) {
             return Next::Block;
         }
-        for delivery in self.deliveries.drain(..) {
-            if let Arrival::Message(_, bytes) = &delivery.arrival {
-                self.bytes_in.increment(bytes.len() as u64);
-            }
-            let is_refused = self.room.handle(delivery.message()).is_err();
-            if is_refused || matches!(delivery.arrival, Arrival::Disconnected) {
-                self.outlets.close(delivery.conn);
-            }
-        }
+        self.guests.read(&mut self.room);
         self.reply = self.call.take().map(|call| call(&mut self.room));
         self.poll(may_block)
     }
@@ -144,11 +126,8 @@ impl<S: Simulation> Engine<S> {
         let now = self.start.elapsed();
         loop {
             match if may_block { Some(self.room.poll(now)) } else { self.room.try_poll(now) } {
-                Some(Output::Send(transmit)) => {
-                    self.bytes_out.increment((transmit.bytes.len() * transmit.to.len()) as u64);
-                    self.outlets.stage(transmit);
-                }
-                Some(Output::Close(conn)) => self.outlets.close(conn),
+                Some(Output::Send(transmit)) => self.guests.queue(transmit),
+                Some(Output::Close(conn)) => self.guests.close(conn),
                 Some(Output::Record(bytes)) => {
                     self.recorder.iter_mut().for_each(|it| it.append(bytes));
                     self.custody.iter().for_each(|it| it.record(bytes));
@@ -166,19 +145,16 @@ impl<S: Simulation> Engine<S> {
         }
     }
 
-    /// Writes what the turns have staged. Returns whether that dropped someone, which takes another turn.
+    /// Writes what the turns have queued. Returns whether that dropped someone, which takes another turn.
     pub(super) fn flush(&mut self) -> bool {
-        let overflowed = self.outlets.flush();
-        for &conn in &overflowed {
-            counter!("lockstep_connections_dropped_total", "cause" => "unread").increment(1);
-            _ = self.room.handle(Message::disconnected(conn));
-        }
+        let has_dropped = self.guests.write(&mut self.room);
         self.reply.take().into_iter().for_each(|reply| reply());
-        !overflowed.is_empty()
+        has_dropped
     }
 
     pub(super) fn into_remains(self) -> Remains<S> {
-        let Self { room, reply, recorder, events, farewell, panic, .. } = self;
+        let Self { room, reply, recorder, events, farewell, panic, guests, .. } = self;
+        guests.close_all();
         Remains { room: panic.map_or(Ok(room), Err), reply, recorder, events, farewell }
     }
 }

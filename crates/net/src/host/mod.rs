@@ -1,12 +1,14 @@
 //! Runs many rooms, and joins connections to them.
 
+mod bells;
 mod config;
+mod crew;
 mod doors;
 mod engine;
 mod events;
 mod gate;
+mod guests;
 mod handle;
-mod outlets;
 mod recorder;
 mod task;
 mod upgrade;
@@ -15,7 +17,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::routing::get;
-use lockstep_room::{Room, Simulation};
+use lockstep_room::{Lane, Room, Simulation, refusal};
 use tokio::io::AsyncWrite;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
@@ -26,16 +28,21 @@ pub use config::HostConfig;
 pub use handle::{CallError, Finish, RoomHandle};
 pub(crate) use upgrade::Admitted;
 
-use crate::link::Pipe;
+use crate::link::{Limits, Link, Socket};
+use crew::Crew;
 use doors::Doors;
 pub(crate) use engine::Custody;
 use engine::Engine;
 use gate::Gate;
+use guests::Guest;
 use recorder::Recorder;
 use task::Task;
 
 /// So many calls may wait for one room. Further callers wait for a place.
 const CALLS: usize = 16;
+/// Enough for the hello of a client that is turned away.
+const REFUSED_LIMITS: Limits =
+    Limits { message_in: 1 << 10, bytes_in_per_second: 64 << 10, queued_out: 4 << 10 };
 
 /// Runs rooms on the tokio runtime that opens them. Clones share the rooms.
 ///
@@ -46,6 +53,7 @@ pub struct Host {
     config: Arc<HostConfig>,
     doors: Arc<Doors>,
     gate: Arc<Gate>,
+    crew: Arc<Crew>,
     busy: TaskTracker,
 }
 
@@ -80,7 +88,13 @@ impl Host {
         let busy = TaskTracker::new();
         // A tracker's `wait` ends only once it is closed. It still tracks after that.
         busy.close();
-        Self { gate: Gate::new(&config), config: Arc::new(config), doors: Arc::default(), busy }
+        Self {
+            gate: Gate::new(&config),
+            config: Arc::new(config),
+            doors: Arc::default(),
+            crew: Arc::default(),
+            busy,
+        }
     }
 
     /// Runs a room until it finishes. Clients ask for it by its match id.
@@ -127,7 +141,7 @@ impl Host {
     {
         let runtime = Handle::try_current().map_err(|_| OpenError::NoRuntime)?;
         let match_id = room.config().match_id();
-        let hall =
+        let newcomers =
             self.doors.open(room.config(), &self.config).ok_or(OpenError::MatchInUse(match_id))?;
         // At the highest level, so that no filter keeps a line and drops its match. The id is text, since
         // readers of JSON round large numbers.
@@ -135,9 +149,11 @@ impl Host {
         let (sink, events) = events::channel();
         let engine = Engine::new(room, span.in_scope(recorder), custody, sink);
         let ((caller, calls), (finish, finished)) = (mpsc::channel(CALLS), watch::channel(None));
-        let (doors, busy) = (self.doors.clone(), self.busy.token());
+        let (doors, crew, busy) = (self.doors.clone(), self.crew.clone(), self.busy.token());
         runtime.spawn(
-            Task { match_id, doors, hall, calls, finish, busy }.run(engine).instrument(span),
+            Task { match_id, doors, crew, newcomers, calls, finish, busy }
+                .run(engine)
+                .instrument(span),
         );
         Ok(RoomHandle::new(match_id, caller, events, finished))
     }
@@ -168,9 +184,22 @@ impl Host {
         &self.doors
     }
 
-    /// Joins a connection to its match, and has it carried to its end.
-    pub(crate) async fn connect<F: Future>(&self, match_id: u64, carry: impl FnOnce(Pipe) -> F) {
-        let _busy = self.busy.token();
-        carry(self.doors.connect(match_id)).await;
+    /// Hands a connection to its match. With no room to go to, it gives the reason and closes.
+    pub(crate) async fn connect<F: Future<Output: Socket + 'static>>(
+        &self,
+        match_id: u64,
+        admitted: Admitted,
+        open: impl FnOnce(Limits) -> F,
+    ) {
+        let (busy, door) = (self.busy.token(), self.doors.knock(match_id));
+        let limits = door.as_ref().map_or(REFUSED_LIMITS, |door| door.1);
+        let mut link = Link::new(open(limits).await, limits);
+        match door {
+            Ok((place, _)) => _ = place.send(Guest::new(link, admitted, busy)),
+            Err(reason) => {
+                link.queue(Lane::Reliable, refusal(reason).into());
+                Guest::new(link, admitted, busy).see_off().await;
+            }
+        }
     }
 }

@@ -6,19 +6,22 @@ use std::sync::Arc;
 use lockstep_room::Simulation;
 use metrics::{gauge, histogram};
 use tokio::sync::{mpsc, watch};
-use tokio::task::spawn_blocking;
+use tokio::task::{spawn_blocking, unconstrained};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use tracing::Span;
 
 use super::Finish;
-use super::doors::{Doors, Hall};
+use super::crew::Crew;
+use super::doors::Doors;
 use super::engine::{Call, Engine, Next, Remains};
+use super::guests::Guest;
 
 pub(super) struct Task<S: Simulation> {
     pub(super) match_id: u64,
     pub(super) doors: Arc<Doors>,
-    pub(super) hall: Hall,
+    pub(super) crew: Arc<Crew>,
+    pub(super) newcomers: mpsc::Receiver<Guest>,
     pub(super) calls: mpsc::Receiver<Call<S>>,
     pub(super) finish: watch::Sender<Option<Finish>>,
     /// Keeps the host from being idle.
@@ -34,7 +37,7 @@ impl<S: Simulation<Command: Send> + Send + 'static> Task<S> {
         gauge!("lockstep_rooms").decrement(1);
         // Before the reply, so that whoever has handed the match over can open it again.
         self.doors.close(self.match_id, farewell);
-        drop(self.hall);
+        drop(self.newcomers);
         reply.into_iter().for_each(|reply| reply());
 
         let replay_error = match recorder {
@@ -60,21 +63,15 @@ impl<S: Simulation<Command: Send> + Send + 'static> Task<S> {
     async fn play(&mut self, mut engine: Box<Engine<S>>) -> Option<Box<Engine<S>>> {
         let lateness = histogram!("lockstep_tick_lateness_seconds");
         let mut timer = pin!(sleep_until(Instant::now()));
+        let bells = engine.guests().bells();
         loop {
-            // All that has arrived is taken in before a tick is sealed.
-            let waiting = self.hall.deliveries.len();
-            let arrived = std::iter::from_fn(|| self.hall.deliveries.try_recv().ok());
-            engine.deliveries().extend(arrived.take(waiting));
-            while let Ok((conn, outlet)) = self.hall.newcomers.try_recv() {
-                engine.admit(conn, outlet);
-            }
-
-            let mut next = engine.turn(false);
+            // All that has arrived is taken in before a tick is sealed, so tokio must not cut a turn short.
+            let mut next = unconstrained(async { engine.turn(false) }).await;
             if next == Next::Block {
                 // A world may take any time, and a worker that it held would hold up other rooms.
                 let span = Span::current();
                 let turn = move || (span.in_scope(|| engine.turn(true)), engine);
-                (next, engine) = spawn_blocking(turn).await.ok()?;
+                (next, engine) = self.crew.run(turn).await?;
             }
             let Next::Wait(deadline) = next else {
                 return Some(engine);
@@ -85,12 +82,15 @@ impl<S: Simulation<Command: Send> + Send + 'static> Task<S> {
                 }
                 timer.as_mut().reset(deadline);
             }
-            if engine.flush() {
+            if unconstrained(async { engine.flush() }).await {
                 continue;
             }
             tokio::select! {
-                Some(delivery) = self.hall.deliveries.recv() => engine.deliveries().push(delivery),
+                // The bells are never ready at once, so all the others are asked.
+                biased;
+                () = bells.wait() => {}
                 Some(call) = self.calls.recv() => engine.set_call(call),
+                Some(guest) = self.newcomers.recv() => engine.guests().admit(guest),
                 () = &mut timer => {}
             }
         }

@@ -14,7 +14,7 @@ use tokio_tungstenite::tungstenite::protocol::Role;
 
 use super::Host;
 use super::gate::{AddressPlace, Place};
-use crate::link::{Pipe, websocket};
+use crate::link::websocket;
 
 /// A connection that counts against the limits until this is dropped. A [`Server`](crate::Server) puts it in
 /// each request, so that it can go on with a WebSocket.
@@ -55,17 +55,17 @@ pub(super) async fn upgrade(
     };
     let upgrading = hyper::upgrade::on(request);
     tokio::spawn(async move {
-        let _admitted = admitted;
         let Ok(stream) = upgrading.await else {
             return;
         };
-        let carry = |pipe: Pipe| async {
-            let config = Some(websocket::config(pipe.limits));
-            let socket =
-                WebSocketStream::from_raw_socket(TokioIo::new(stream), Role::Server, config);
-            websocket::carry(socket.await, pipe).await;
+        let open = |limits| {
+            WebSocketStream::from_raw_socket(
+                TokioIo::new(stream),
+                Role::Server,
+                Some(websocket::config(limits)),
+            )
         };
-        host.connect(match_id, carry).await;
+        host.connect(match_id, admitted, open).await;
     });
     response
 }

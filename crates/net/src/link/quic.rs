@@ -1,17 +1,20 @@
-//! Carries a pipe over QUIC: datagrams, and one stream of messages that each follow a 32-bit length.
+//! A link over QUIC: datagrams, and one stream of messages that each follow a 32-bit length.
 //!
 //! The client opens the stream, and starts it with the 64-bit id of its match.
 
 use std::io::ErrorKind;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use aws_lc_rs::digest::{SHA256, digest};
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream};
 use futures_util::{SinkExt, StreamExt};
 use lockstep_room::Lane;
 use quinn::{Connection, RecvStream, SendStream, TransportConfig};
 use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 
-use super::{Arrival, Pipe};
+use super::{Arrival, Broken, Limits, Socket};
 
 pub(crate) const ALPN: &[u8] = b"lockstep";
 const BUFFER: usize = 1 << 10;
@@ -35,48 +38,74 @@ pub(crate) fn transport(peer_streams: u8) -> Arc<TransportConfig> {
     Arc::new(config)
 }
 
-pub(crate) async fn carry(
+pub(crate) struct Quic {
     connection: Connection,
-    (send, recv): (SendStream, RecvStream),
-    pipe: Pipe,
-) {
-    let Pipe { mut inlet, mut batches, hangup, limits } = pipe;
-    let codec = |limit| LengthDelimitedCodec::builder().max_frame_length(limit).new_codec();
-    let mut stream = FramedRead::with_capacity(recv, codec(limits.message_in), BUFFER);
-    let mut sink = FramedWrite::with_capacity(send, codec(limits.queued_out), BUFFER);
-    inlet.announce(Arrival::Connected);
-    let read = async {
-        let mut known_size = None;
-        loop {
-            let size = connection.max_datagram_size();
-            if std::mem::replace(&mut known_size, size) != size {
-                inlet.announce(Arrival::DatagramSize(size.unwrap_or(0)));
-            }
-            for _ in 0..SIZE_CHECK_INTERVAL {
-                tokio::select! {
-                    message = stream.next() => match message {
-                        Some(Ok(bytes)) => inlet.deliver(Lane::Reliable, bytes.freeze()).await,
-                        Some(Err(error)) if error.kind() == ErrorKind::InvalidData => inlet.reject().await,
-                        Some(Err(_)) | None => return,
-                    },
-                    Ok(bytes) = connection.read_datagram() => inlet.deliver(Lane::Datagram, bytes).await,
-                }
+    datagrams: BoxStream<'static, Bytes>,
+    stream: FramedRead<RecvStream, LengthDelimitedCodec>,
+    sink: FramedWrite<SendStream, LengthDelimitedCodec>,
+    datagram_size: usize,
+    reads: usize,
+}
+
+impl Quic {
+    pub(crate) fn new(
+        connection: Connection,
+        (send, recv): (SendStream, RecvStream),
+        limits: Limits,
+    ) -> Self {
+        let codec = |limit| LengthDelimitedCodec::builder().max_frame_length(limit).new_codec();
+        let next = |connection: Connection| async move {
+            Some((connection.read_datagram().await.ok()?, connection))
+        };
+        Self {
+            datagrams: stream::unfold(connection.clone(), next).fuse().boxed(),
+            connection,
+            stream: FramedRead::with_capacity(recv, codec(limits.message_in), BUFFER),
+            sink: FramedWrite::with_capacity(send, codec(limits.queued_out), BUFFER),
+            datagram_size: 0,
+            reads: 0,
+        }
+    }
+}
+
+impl Socket for Quic {
+    fn poll_read(&mut self, cx: &mut Context<'_>) -> Poll<Arrival> {
+        self.reads = (self.reads + 1) % SIZE_CHECK_INTERVAL;
+        if self.reads == 1 {
+            let size = self.connection.max_datagram_size().unwrap_or(0);
+            if std::mem::replace(&mut self.datagram_size, size) != size {
+                return Poll::Ready(Arrival::DatagramSize(size));
             }
         }
-    };
-    // Closing a connection discards what the peer has not read. So this only ends the stream, and the peer
-    // closes when it has read to there.
-    let write = async {
-        while let Some(mut batch) = batches.recv().await {
-            for (lane, bytes) in batch.messages.drain(..) {
-                match lane {
-                    Lane::Reliable => sink.feed(bytes).await?,
-                    Lane::Datagram => _ = connection.send_datagram(bytes),
-                }
-            }
-            SinkExt::<bytes::Bytes>::flush(&mut sink).await?;
+        if let Poll::Ready(Some(bytes)) = self.datagrams.poll_next_unpin(cx) {
+            return Poll::Ready(Arrival::Message(Lane::Datagram, bytes));
         }
-        SinkExt::<bytes::Bytes>::close(&mut sink).await
-    };
-    hangup.run(read, write).await;
+        self.stream.poll_next_unpin(cx).map(|message| match message {
+            Some(Ok(bytes)) => Arrival::Message(Lane::Reliable, bytes.freeze()),
+            Some(Err(error)) if error.kind() == ErrorKind::InvalidData => Arrival::Garbage,
+            Some(Err(_)) | None => Arrival::End,
+        })
+    }
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Broken>> {
+        SinkExt::<Bytes>::poll_ready_unpin(&mut self.sink, cx).map_err(|_| Broken)
+    }
+
+    fn start_send(&mut self, lane: Lane, bytes: Bytes) -> Result<(), Broken> {
+        match lane {
+            Lane::Reliable => self.sink.start_send_unpin(bytes).map_err(|_| Broken)?,
+            Lane::Datagram => _ = self.connection.send_datagram(bytes),
+        }
+        Ok(())
+    }
+
+    fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Broken>> {
+        SinkExt::<Bytes>::poll_flush_unpin(&mut self.sink, cx).map_err(|_| Broken)
+    }
+
+    /// Closing a connection discards what the peer has not read. So this only ends the stream, and the peer closes
+    /// when it has read to there.
+    fn poll_close(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Broken>> {
+        SinkExt::<Bytes>::poll_close_unpin(&mut self.sink, cx).map_err(|_| Broken)
+    }
 }

@@ -1,5 +1,8 @@
-//! Carries a pipe over a WebSocket. Each binary message is one message of the protocol.
+//! A link over a WebSocket. Each binary message is one message of the protocol.
 
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
 use lockstep_room::Lane;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -7,7 +10,7 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
-use super::{Arrival, Limits, Pipe};
+use super::{Arrival, Broken, Limits, Socket};
 
 /// tungstenite's default is 128 KiB, which it allocates for each socket and clears for each read.
 const READ_BUFFER: usize = 2 << 10;
@@ -24,32 +27,30 @@ pub(crate) fn config(limits: Limits) -> WebSocketConfig {
         .max_frame_size(Some(limits.message_in))
 }
 
-pub(crate) async fn carry(
-    socket: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>,
-    pipe: Pipe,
-) {
-    let Pipe { mut inlet, mut batches, hangup, .. } = pipe;
-    let (mut sink, mut stream) = socket.split();
-    inlet.announce(Arrival::Connected);
-    let read = async {
-        loop {
-            match stream.next().await {
-                Some(Ok(Message::Binary(bytes))) => inlet.deliver(Lane::Reliable, bytes).await,
-                Some(Ok(Message::Text(_)) | Err(Error::Capacity(_))) => inlet.reject().await,
-                // The next read answers a ping or a close.
-                Some(Ok(control)) => inlet.charge(control.len()).await,
-                Some(Err(_)) | None => return,
-            }
-        }
-    };
-    let write = async move {
-        while let Some(mut batch) = batches.recv().await {
-            for (_, bytes) in batch.messages.drain(..) {
-                sink.feed(Message::Binary(bytes)).await?;
-            }
-            sink.flush().await?;
-        }
-        sink.close().await
-    };
-    hangup.run(read, write).await;
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for WebSocketStream<T> {
+    fn poll_read(&mut self, cx: &mut Context<'_>) -> Poll<Arrival> {
+        self.poll_next_unpin(cx).map(|message| match message {
+            Some(Ok(Message::Binary(bytes))) => Arrival::Message(Lane::Reliable, bytes),
+            Some(Ok(Message::Text(_)) | Err(Error::Capacity(_))) => Arrival::Garbage,
+            // The next read answers a ping or a close.
+            Some(Ok(_)) => Arrival::Control,
+            Some(Err(_)) | None => Arrival::End,
+        })
+    }
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Broken>> {
+        self.poll_ready_unpin(cx).map_err(|_| Broken)
+    }
+
+    fn start_send(&mut self, _: Lane, bytes: Bytes) -> Result<(), Broken> {
+        self.start_send_unpin(Message::Binary(bytes)).map_err(|_| Broken)
+    }
+
+    fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Broken>> {
+        self.poll_flush_unpin(cx).map_err(|_| Broken)
+    }
+
+    fn poll_close(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Broken>> {
+        self.poll_close_unpin(cx).map_err(|_| Broken)
+    }
 }

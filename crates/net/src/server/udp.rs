@@ -1,11 +1,14 @@
 //! Accepts QUIC connections.
 
+use std::future::ready;
 use std::io;
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 
 use quinn::crypto::rustls::QuicServerConfig;
 use quinn::{Endpoint, EndpointConfig, Incoming, TokioRuntime};
+use quinn_proto::RandomConnectionIdGenerator;
+use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256};
 use rustls::pki_types::PrivateKeyDer;
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
@@ -13,16 +16,23 @@ use tokio::time::timeout;
 use super::ServerError;
 use super::identity::tls_config;
 use crate::host::{Admitted, Host};
-use crate::link::quic;
+use crate::link::quic::{self, Quic};
 
 /// All players share one socket, and Linux's default holds some 200 packets. The system may grant less.
 const SOCKET_BUFFER: usize = 8 << 20;
 
 /// Returns the endpoint, its port, and the fingerprint of the certificate that was made for it.
 pub(super) fn bind(address: SocketAddr) -> Result<(Endpoint, (u16, String)), ServerError> {
-    let made = rcgen::generate_simple_self_signed(["lockstep".into()]).map_err(ServerError::tls)?;
-    let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
-    let tls = tls_config(vec![made.cert.der().clone()], key, quic::ALPN)?;
+    // rcgen's default is P-384, which makes a handshake several times dearer.
+    let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).map_err(ServerError::tls)?;
+    let made = CertificateParams::new(["lockstep".into()]).and_then(|it| it.self_signed(&key));
+    let certificate = made.map_err(ServerError::tls)?.der().clone();
+    let fingerprint = quic::fingerprint(&certificate);
+    let tls = tls_config(
+        vec![certificate],
+        PrivateKeyDer::Pkcs8(key.serialize_der().into()),
+        quic::ALPN,
+    )?;
     let tls = QuicServerConfig::try_from(tls).map_err(ServerError::tls)?;
     let mut config = quinn::ServerConfig::with_crypto(Arc::new(tls));
     config.transport_config(quic::transport(1));
@@ -31,17 +41,18 @@ pub(super) fn bind(address: SocketAddr) -> Result<(Endpoint, (u16, String)), Ser
         protocol: "UDP",
         cause,
     })?;
-    Ok((endpoint, (port, quic::fingerprint(made.cert.der()))))
+    Ok((endpoint, (port, fingerprint)))
 }
 
 fn open(address: SocketAddr, config: quinn::ServerConfig) -> io::Result<(Endpoint, u16)> {
     let socket = UdpSocket::bind(address)?;
     _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER);
     let port = socket.local_addr()?.port();
-    Ok((
-        Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))?,
-        port,
-    ))
+    // The default ids have 24 random bits. A retry's id then sometimes equals that of an open connection, which
+    // takes the newcomer's packets, and the handshake hangs.
+    let mut endpoint = EndpointConfig::default();
+    endpoint.cid_generator(|| Box::new(RandomConnectionIdGenerator::new(8)));
+    Ok((Endpoint::new(endpoint, Some(config), socket, Arc::new(TokioRuntime))?, port))
 }
 
 pub(super) async fn accept(endpoint: Endpoint, host: Host) {
@@ -57,7 +68,7 @@ pub(super) async fn accept(endpoint: Endpoint, host: Host) {
     }
 }
 
-async fn serve(incoming: Incoming, host: Host, _admitted: Admitted) {
+async fn serve(incoming: Incoming, host: Host, admitted: Admitted) {
     let handshake = async {
         let connection = incoming.await?;
         let mut streams = connection.accept_bi().await?;
@@ -66,6 +77,7 @@ async fn serve(incoming: Incoming, host: Host, _admitted: Admitted) {
     if let Ok(Ok((match_id, connection, streams))) =
         timeout(host.config().handshake_timeout, handshake).await
     {
-        host.connect(match_id, |pipe| quic::carry(connection, streams, pipe)).await;
+        host.connect(match_id, admitted, |limits| ready(Quic::new(connection, streams, limits)))
+            .await;
     }
 }
