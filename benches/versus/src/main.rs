@@ -9,15 +9,18 @@ use std::process::ExitCode;
 
 use duel::{Duel, Side};
 use figures::Comparison;
+use lockstep_room::Lane;
 
 const USAGE: &str = "\
-usage: versus [--json | --ticks N]
+usage: versus [--json | --ticks N [PLAYERS LANE]]
 
 Prints a table of figures for 2 and 8 players, for 20,000 rooms, and for a duel with prediction. It
 needs about 1 GB of memory.
   --json     Prints an object a line instead.
-  --ticks N  Only runs N busy ticks of 8 players, from 1 to 1,000,000, for a profiler: the room alone
-             in `room_ticks`, then the room and its clients in `match_ticks`. For example:
+  --ticks N  Only runs N busy ticks, from 1 to 1,000,000, for a profiler: the room alone in
+             `room_ticks`, the room and its clients in `match_ticks`, and 100 rooms that share the
+             ticks in `fleet_ticks`. PLAYERS is from 1 to 64, and LANE `reliable` or `datagrams`; by
+             default 8 and `reliable`. For example:
              valgrind --tool=callgrind --toggle-collect='*room_ticks*' versus --ticks 6000";
 
 const PLAYERS: [u16; 2] = [2, 8];
@@ -30,13 +33,8 @@ fn main() -> ExitCode {
         [] => print_table(out),
         ["--json"] => print_json(out),
         ["--help" | "-h"] => writeln!(out, "{USAGE}"),
-        ["--ticks", ticks] => match ticks.parse() {
-            Ok(ticks @ 1..=1_000_000) => {
-                profile::run(ticks);
-                writeln!(out, "ran {ticks} ticks in room_ticks, and {ticks} in match_ticks")
-            }
-            _ => Err(io::Error::other(format!("--ticks takes 1 to 1000000, not `{ticks}`"))),
-        },
+        ["--ticks", ticks] => run_profile(out, ticks, "8", "reliable"),
+        ["--ticks", ticks, players, lane] => run_profile(out, ticks, players, lane),
         _ => Err(io::Error::other(format!("bad arguments: {}\n\n{USAGE}", args.join(" ")))),
     };
     match result {
@@ -46,6 +44,22 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn run_profile(out: &mut impl Write, ticks: &str, players: &str, lane: &str) -> io::Result<()> {
+    let Ok(ticks @ 1..=1_000_000) = ticks.parse() else {
+        return Err(io::Error::other(format!("--ticks takes 1 to 1000000, not `{ticks}`")));
+    };
+    let Ok(players @ 1..=64) = players.parse() else {
+        return Err(io::Error::other(format!("PLAYERS is 1 to 64, not `{players}`")));
+    };
+    let lane = match lane {
+        "reliable" => Lane::Reliable,
+        "datagrams" => Lane::Datagram,
+        _ => return Err(io::Error::other(format!("LANE is reliable or datagrams, not `{lane}`"))),
+    };
+    profile::run(ticks, players, lane);
+    writeln!(out, "ran {ticks} ticks in room_ticks, and {ticks} in match_ticks")
 }
 
 fn print_json(out: &mut impl Write) -> io::Result<()> {

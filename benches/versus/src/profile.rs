@@ -1,17 +1,20 @@
-//! Busy ticks of an 8-player match, in functions that a profiler can single out by name.
+//! Busy ticks, in functions that a profiler can single out by name.
 
 use bench_driver::table::Table;
-use bench_driver::tape::{Playback, Tape};
+use bench_driver::tape::{Fleet, Playback, STAGGER, Tape};
 use bench_driver::{Load, WARM_UP};
 use lockstep_room::Lane;
 
-const PLAYERS: u16 = 8;
+/// Enough that a simulated cache of 256 KiB has lost each room by its next turn.
+const FLEET_ROOMS: usize = 100;
 
-pub fn run(ticks: usize) {
-    let tape = Tape::record(PLAYERS, Lane::Reliable, WARM_UP, ticks);
+pub fn run(ticks: usize, players: u16, lane: Lane) {
+    let tape = Tape::record(players, lane, WARM_UP, STAGGER + ticks);
     tape.warm_room().checked(ticks, |room| room_ticks(room, ticks));
-    let mut table = Table::warm(PLAYERS, Lane::Reliable, Load::Busy);
+    let mut table = Table::warm(players, lane, Load::Busy);
     table.checked(ticks, |table| match_ticks(table, ticks));
+    let ticks = ticks / FLEET_ROOMS;
+    Fleet::new(&tape, FLEET_ROOMS).checked(ticks, |fleet| fleet_ticks(fleet, ticks));
 }
 
 #[inline(never)]
@@ -22,4 +25,9 @@ fn room_ticks(room: &mut Playback<'_>, ticks: usize) {
 #[inline(never)]
 fn match_ticks(table: &mut Table, ticks: usize) {
     table.run(ticks);
+}
+
+#[inline(never)]
+fn fleet_ticks(fleet: &mut Fleet<'_>, ticks: usize) {
+    (0..ticks).for_each(|_| fleet.tick());
 }
