@@ -175,9 +175,10 @@ impl Commands {
         &mut self,
         entry: Entry<'_>,
         tick: Tick,
-        seat: Seat,
+        seat: Option<Seat>,
         outbox: &mut Outbox,
     ) {
+        let Some(seat) = seat else { return };
         match entry {
             Entry::Command(Issuer::Player(whose), _)
                 if whose == seat && tick > self.known_up_to =>
@@ -389,7 +390,7 @@ mod tests {
         (0..2).for_each(|_| commands.refuse(Some(1), CommandError::TooFarAhead, &mut outbox));
         assert_eq!((commands.len(), outbox.take_events().len()), (2, 1));
         assert!(commands.get(0).is_some());
-        commands.observe(Entry::Command(Seat(0).into(), &[0]), 1, Seat(0), &mut outbox);
+        commands.observe(Entry::Command(Seat(0).into(), &[0]), 1, Some(Seat(0)), &mut outbox);
         assert!(commands.get(1).is_none() && commands.get(2).is_some() && commands.len() == 1);
     }
 }

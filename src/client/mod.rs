@@ -40,7 +40,7 @@ use crate::format::requests::Request;
 use crate::ids::{Seat, Tick};
 use crate::lobby::{Lobby, Stage};
 use crate::message::Recipients;
-use crate::reason::{CommandError, Reason};
+use crate::reason::{CommandError, Fault, Reason};
 use crate::request::{RequestError, RequestId};
 use crate::runner::Runner;
 use crate::saved::{SavedGame, SavedGameError};
@@ -386,6 +386,7 @@ impl<S: Simulation> Client<S> {
         predictor.and_then(|it| it.ahead_of(self.tick())).unwrap_or(self.replica.runner())
     }
 
+    #[inline(never)]
     fn step_prediction(&mut self) {
         let seat = self.seat().filter(|&seat| self.replica.knows(seat));
         let mut cx = prediction::Context {
@@ -636,26 +637,32 @@ impl<S: Simulation> Client<S> {
     #[inline]
     fn step(&mut self) {
         let (seat, tick) = (self.seat(), self.tick() + 1);
-        let result = self.replica.step(|entry| {
-            if let Some(seat) = seat {
-                self.commands.observe(entry, tick, seat, &mut self.outbox);
-            }
-            if let Some(predictor) = &mut self.predictor {
-                predictor.observe(entry, tick, seat);
-            }
-        });
-        if let Some(predictor) = &mut self.predictor {
-            predictor.note_confirmed(
-                self.replica.tick(),
-                self.clock.real(),
-                self.playout.interval(),
-            );
-        }
+        let result = match self.predictor {
+            Some(_) => self.step_with_predictor(seat, tick),
+            None => self.replica.step(
+                #[inline(always)]
+                |entry| self.commands.observe(entry, tick, seat, &mut self.outbox),
+            ),
+        };
         self.workload.note_step();
         self.playout.note_step(tick, self.clock.real());
         if let Err(fault) = result {
             self.hang_up(Reason::Fault(fault));
         }
+    }
+
+    /// Apart from [`Self::step`], so that a game that does not predict pays nothing for it.
+    #[inline(never)]
+    fn step_with_predictor(&mut self, seat: Option<Seat>, tick: Tick) -> Result<(), Fault> {
+        let Some(predictor) = &mut self.predictor else {
+            return Ok(());
+        };
+        let result = self.replica.step(|entry| {
+            self.commands.observe(entry, tick, seat, &mut self.outbox);
+            predictor.observe(entry, tick, seat);
+        });
+        predictor.note_confirmed(self.replica.tick(), self.clock.real(), self.playout.interval());
+        result
     }
 
     /// Reports the checksum of the world's tick, if that is a checked one or was `asked` for.

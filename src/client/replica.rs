@@ -260,14 +260,19 @@ impl<S: Simulation> Replica<S> {
     /// Steps the next frame, and shows each of its entries to `observe`.
     #[inline]
     pub(super) fn step(&mut self, mut observe: impl FnMut(Entry<'_>)) -> Result<(), Fault> {
-        let observe = |entry: Entry<'_>| {
-            if let Entry::Seat(seat, change) = entry {
-                self.seats[seat.index()] = change.into();
-            }
-            observe(entry);
+        let Some(((), frame)) = self.frames.pop() else {
+            return Ok(());
         };
-        let result =
-            self.frames.pop().map_or(Ok(()), |((), frame)| self.runner.run(frame, observe));
+        let result = self.runner.run(
+            frame,
+            #[inline(always)]
+            |entry| {
+                if let Entry::Seat(seat, change) = entry {
+                    self.seats[seat.index()] = change.into();
+                }
+                observe(entry);
+            },
+        );
         if result.is_err() {
             self.drop_frames();
             self.last_tick = None;

@@ -162,7 +162,7 @@ impl Session {
     }
 
     /// Sends what is new or due: the acknowledgement, checksums, commands and chunks.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(
         &mut self,
         mut round: Round<'_>,
@@ -176,9 +176,16 @@ impl Session {
         {
             self.uplink.send(&round, commands, outbox);
         }
+        if self.upload.is_some() {
+            self.send_chunks(round.now, outbox);
+        }
+    }
+
+    #[cold]
+    fn send_chunks(&mut self, now: Awake, outbox: &mut Outbox) {
         if let Some(upload) = &mut self.upload {
             let id = upload.id();
-            while let Some(bytes) = upload.next_chunk(round.now) {
+            while let Some(bytes) = upload.next_chunk(now) {
                 outbox.reliable(self.conn, |out| {
                     ToRoom::Chunk { id, bytes }.write(self.dialect, out)
                 });
