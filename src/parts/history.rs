@@ -1,8 +1,8 @@
 //! The latest frames, for those who missed them.
 
+use super::ring::{self, Ring};
 use crate::format::frame::FRAME_OVERHEAD;
 use crate::ids::Tick;
-use crate::queue::Queue;
 
 /// Keeps the latest encoded frames, bounded in number and in bytes. The newest is always kept.
 ///
@@ -19,7 +19,7 @@ use crate::queue::Queue;
 /// ```
 #[derive(Clone, Debug)]
 pub struct FrameHistory {
-    frames: Queue<()>,
+    frames: Ring,
     /// The tick before the first that is kept.
     dropped: Tick,
     max_frames: usize,
@@ -28,7 +28,8 @@ pub struct FrameHistory {
 }
 
 impl FrameHistory {
-    /// An empty history whose first frame will be tick 1. A frame counts as its bytes plus 8.
+    /// An empty history whose first frame will be tick 1. A frame counts as its bytes plus 8, and
+    /// `max_bytes` is capped at 2³² − 1.
     #[must_use]
     pub fn new(max_frames: usize, max_bytes: usize) -> Self {
         Self::starting_after(0, max_frames, max_bytes)
@@ -38,11 +39,11 @@ impl FrameHistory {
     #[must_use]
     pub fn starting_after(tick: Tick, max_frames: usize, max_bytes: usize) -> Self {
         Self {
-            frames: Queue::default(),
+            frames: Ring::default(),
             // Leaves room to count on from any argument.
             dropped: tick.min(Tick::MAX / 2),
             max_frames,
-            max_bytes,
+            max_bytes: max_bytes.min(ring::MAX_BYTES),
             pinned: None,
         }
     }
@@ -50,11 +51,11 @@ impl FrameHistory {
     /// Stores the next tick's frame, and drops the oldest that no longer fit.
     #[inline]
     pub fn push(&mut self, frame: &[u8]) {
-        self.frames.push((), frame);
-        while self.frames.len() > 1 && self.is_over_limit() {
+        while self.frames.len() > 0 && !self.has_room_for(frame) {
             self.frames.pop();
             self.dropped += 1;
         }
+        self.frames.push(frame, self.max_frames);
     }
 
     /// Keeps every frame after `tick`, whatever their number, as long as their bytes fit: a
@@ -73,7 +74,7 @@ impl FrameHistory {
     #[inline]
     pub fn get(&self, tick: Tick) -> Option<&[u8]> {
         let index = usize::try_from(tick.checked_sub(self.oldest())?).ok()?;
-        self.frames.get(index).map(|((), frame)| frame)
+        self.frames.get(index)
     }
 
     /// The first tick that is kept; one past [`Self::newest`] if none is.
@@ -105,9 +106,9 @@ impl FrameHistory {
     }
 
     #[inline]
-    fn is_over_limit(&self) -> bool {
-        let unpinned = self.pinned.is_none_or(|tick| self.dropped < tick);
-        (self.frames.len() > self.max_frames && unpinned)
-            || self.frames.size(FRAME_OVERHEAD) > self.max_bytes
+    fn has_room_for(&self, frame: &[u8]) -> bool {
+        let count = self.frames.len() + 1;
+        (count <= self.max_frames || self.pinned.is_some_and(|tick| self.dropped >= tick))
+            && self.frames.size() + frame.len() + count * FRAME_OVERHEAD <= self.max_bytes
     }
 }

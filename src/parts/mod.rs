@@ -8,6 +8,7 @@ mod history;
 mod input_buf;
 mod limbo;
 mod resync;
+mod ring;
 
 pub use adaptive_n::{AdaptiveN, DelayChange, DelayPolicy};
 pub(crate) use hash_agg::Support;
