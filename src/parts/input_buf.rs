@@ -2,16 +2,16 @@
 
 use alloc::vec::Vec;
 
+use super::line::{Line, MAX_COMMAND};
 use crate::format::control::{COMMAND_OVERHEAD, Limits};
 use crate::ids::{Issuer, Seat, Tick};
-use crate::queue::Queue;
 use crate::reason::CommandError;
 
 /// What an [`InputBuf`] allows each issuer. A command counts as its bytes plus 4.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct InputLimits {
-    /// The largest command, without the overhead. Default 16 KiB.
+    /// The largest command, without the overhead. Default 16 KiB, and capped at 2³² − 1.
     pub command_bytes: usize,
     /// The budget for one tick, at least 1. A larger command goes whole, and is paid off over the
     /// following ticks. Default 1,092, which is 32 KiB/s at 30 Hz.
@@ -66,14 +66,12 @@ pub struct InputBuf {
     limits: InputLimits,
     sealed: Tick,
     /// One for each seat, then the host's.
-    lines: Vec<Line>,
+    lines: Vec<Account>,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Line {
-    /// Tagged with their targets. Only the first can go, which keeps the order when the input
-    /// delay shrinks.
-    commands: Queue<Tick>,
+struct Account {
+    commands: Line,
     /// Bytes sealed beyond the budget so far.
     debt: usize,
 }
@@ -88,7 +86,8 @@ impl InputBuf {
     /// An empty buffer whose ticks up to `sealed` are sealed already.
     #[must_use]
     pub fn starting_after(sealed: Tick, seats: u16, limits: InputLimits) -> Self {
-        Self { limits, sealed, lines: alloc::vec![Line::default(); usize::from(seats) + 1] }
+        let limits = InputLimits { command_bytes: limits.command_bytes.min(MAX_COMMAND), ..limits };
+        Self { limits, sealed, lines: alloc::vec![Account::default(); usize::from(seats) + 1] }
     }
 
     /// The last tick that was sealed.
@@ -120,7 +119,7 @@ impl InputBuf {
         if target.saturating_sub(self.sealed) > self.limits.ticks_ahead.into() {
             return Err(CommandError::TooFarAhead);
         }
-        let waiting = commands.size(COMMAND_OVERHEAD) + bytes.len() + COMMAND_OVERHEAD;
+        let waiting = commands.size() + bytes.len() + COMMAND_OVERHEAD;
         if waiting > self.limits.waiting_bytes {
             return Err(CommandError::QueueFull);
         }
@@ -137,7 +136,7 @@ impl InputBuf {
         let host = self.lines.len() - 1;
         for (index, line) in self.lines.iter_mut().enumerate() {
             while line.debt < budget
-                && let Some((_, bytes)) = line.commands.pop_if(|target| target <= sealed)
+                && let Some(bytes) = line.commands.pop_due(sealed)
             {
                 line.debt += bytes.len() + COMMAND_OVERHEAD;
                 take(if index == host { Issuer::Host } else { Seat(index as u16).into() }, bytes);
@@ -155,10 +154,7 @@ impl InputBuf {
     /// Aims an issuer's waiting commands at `tick` at the latest.
     pub(crate) fn hasten(&mut self, issuer: Issuer, tick: Tick) {
         if let Some(index) = self.index(issuer) {
-            let commands = &mut self.lines[index].commands;
-            for at in 0..commands.len() {
-                commands.tag_mut(at).into_iter().for_each(|target| *target = tick.min(*target));
-            }
+            self.lines[index].commands.hasten(tick);
         }
     }
 
@@ -177,13 +173,13 @@ impl InputBuf {
     /// Whether no command waits.
     #[must_use]
     pub fn is_empty(&self) -> bool {
-        self.lines.iter().all(|line| line.commands.is_empty())
+        self.lines.iter().all(|line| line.commands.len() == 0)
     }
 
     /// Throws away an issuer's waiting commands and its debt.
     pub fn discard(&mut self, issuer: Issuer) {
         if let Some(index) = self.index(issuer) {
-            self.lines[index] = Line::default();
+            self.lines[index] = Account::default();
         }
     }
 

@@ -7,6 +7,7 @@ mod hash_agg;
 mod history;
 mod input_buf;
 mod limbo;
+mod line;
 mod resync;
 mod ring;
 
