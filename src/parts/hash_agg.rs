@@ -5,6 +5,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::time::Duration;
 
+use super::ballots::Ballots;
 use crate::ids::{Seat, Tick};
 
 /// Where the check of one tick stands.
@@ -95,12 +96,14 @@ pub struct HashAgg {
     /// Slots before this one are all closed.
     first_open: usize,
     /// A bit for each seat, as are the two below.
-    expected: Vec<u64>,
-    overdue: Vec<u64>,
+    expected: Vec<u8>,
+    overdue: Vec<u8>,
     /// How many are expected.
     electorate: u16,
     /// Who has yet to report: one set of bits for each slot, end to end.
-    awaited: VecDeque<u64>,
+    awaited: VecDeque<u8>,
+    /// Reports that wait for a majority, or that differ from the truth that was given.
+    ballots: Ballots,
     findings: VecDeque<Finding>,
     verified: u64,
     unverified: u64,
@@ -115,19 +118,29 @@ pub(crate) enum Support {
     Outvoted,
 }
 
-#[derive(Clone, Debug)]
+/// Where a slot's true checksum came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Basis {
+    /// It has none yet.
+    Unknown,
+    Majority,
+    /// It was given, so it judges even those who were not expected.
+    Given,
+    /// It was given, and some report is the same.
+    Confirmed,
+}
+
+/// A room keeps a hundred of these, so they are small.
+#[derive(Clone, Copy, Debug)]
 struct Slot {
     tick: Tick,
     deadline: u64,
-    truth: Option<u64>,
-    /// The truth was given, so it judges even those who were not expected.
-    given: bool,
-    /// Reports that wait for a majority, or that differ from the truth that was given.
-    votes: Vec<(Seat, u64)>,
+    truth: u64,
+    basis: Basis,
     electorate: u16,
     missing: u16,
-    /// Some report is the same as the truth.
-    confirmed: bool,
+    /// Whether the ballots have any of this tick.
+    has_votes: bool,
     state: HashState,
     closed: bool,
 }
@@ -137,8 +150,8 @@ fn nanos(time: Duration) -> u64 {
 }
 
 #[inline]
-fn bit(seat: Seat) -> (usize, u64) {
-    (seat.index() / 64, 1 << (seat.0 % 64))
+fn bit(seat: Seat) -> (usize, u8) {
+    (seat.index() / 8, 1 << (seat.0 % 8))
 }
 
 impl HashAgg {
@@ -146,7 +159,7 @@ impl HashAgg {
     /// for its reports.
     #[must_use]
     pub fn new(seats: u16, keep: usize, timeout: Duration) -> Self {
-        let no_seats = vec![0; usize::from(seats).div_ceil(64)];
+        let no_seats = vec![0; usize::from(seats).div_ceil(8)];
         Self {
             seats,
             keep,
@@ -160,6 +173,7 @@ impl HashAgg {
             overdue: no_seats,
             electorate: 0,
             awaited: VecDeque::new(),
+            ballots: Ballots::default(),
             findings: VecDeque::new(),
             verified: 0,
             unverified: 0,
@@ -201,22 +215,23 @@ impl HashAgg {
     pub(crate) fn open_at(&mut self, tick: Tick, truth: Option<u64>, now: u64) {
         let words = self.expected.len();
         if let Some(last) = self.slots.back().filter(|last| last.tick >= tick) {
-            if last.tick > tick || last.truth.is_some() {
+            if last.tick > tick || last.truth().is_some() {
                 return;
             }
+            self.ballots.remove(tick);
             self.slots.pop_back();
             self.awaited.truncate(self.slots.len() * words);
             self.first_open = self.first_open.min(self.slots.len());
         }
-        let mut votes = Vec::new();
         while self.slots.len() >= self.keep
             && self.slots.front().is_some_and(|slot| slot.closed && !self.waits_for(slot))
             && let Some(old) = self.slots.pop_front()
         {
             (0..words).for_each(|_| _ = self.awaited.pop_front());
             self.first_open = self.first_open.saturating_sub(1);
-            votes = old.votes;
-            votes.clear();
+            if old.has_votes {
+                self.ballots.remove(old.tick);
+            }
         }
         if self.slots.capacity() == 0 {
             // Doubling would overshoot, and this is much of a room's memory.
@@ -227,12 +242,11 @@ impl HashAgg {
         self.slots.push_back(Slot {
             tick,
             deadline: now.saturating_add(self.timeout),
-            truth,
-            given: truth.is_some(),
-            votes,
+            truth: truth.unwrap_or(0),
+            basis: if truth.is_some() { Basis::Given } else { Basis::Unknown },
             electorate,
             missing: electorate,
-            confirmed: false,
+            has_votes: false,
             state: HashState::Pending,
             closed: false,
         });
@@ -264,16 +278,20 @@ impl HashAgg {
                 slot.state = HashState::Partial;
             }
         }
-        match slot.truth {
-            Some(truth) if truth == checksum => slot.confirmed = true,
-            Some(truth) if awaited || slot.given => {
-                if awaited {
-                    slot.votes.push((seat, checksum));
-                }
-                slot.blame(seat, truth, checksum, &mut self.findings);
+        match slot.basis {
+            Basis::Given | Basis::Confirmed if slot.truth == checksum => {
+                slot.basis = Basis::Confirmed
             }
-            None if awaited => slot.vote(seat, checksum, &mut self.findings),
-            _ => {}
+            Basis::Majority if slot.truth == checksum => {}
+            Basis::Unknown | Basis::Majority if !awaited => {}
+            Basis::Unknown => slot.vote(seat, checksum, &mut self.ballots, &mut self.findings),
+            _ => {
+                if awaited {
+                    slot.has_votes = true;
+                    self.ballots.add(tick, (seat, checksum));
+                }
+                slot.blame(seat, checksum, &mut self.findings);
+            }
         }
         if slot.missing == 0 {
             self.close_if_complete(index);
@@ -315,7 +333,7 @@ impl HashAgg {
     /// The true checksum of a tick, given or agreed, if it has a slot.
     #[must_use]
     pub fn truth(&self, tick: Tick) -> Option<u64> {
-        self.slots[self.find(tick)?].truth
+        self.slots[self.find(tick)?].truth()
     }
 
     /// How many ticks closed with a verdict on everyone expected.
@@ -365,12 +383,13 @@ impl HashAgg {
     /// How the players stand to a truth that was given; `None` while that may yet change.
     pub(crate) fn support(&self, tick: Tick) -> Option<Support> {
         let slot = self.find(tick).map(|index| &self.slots[index]);
-        let Some(slot) = slot.filter(|slot| slot.given && !slot.confirmed) else {
+        let Some(slot) = slot.filter(|slot| slot.basis == Basis::Given) else {
             return Some(Support::Confirmed);
         };
-        let mut votes = Vec::from_iter(
-            (slot.closed && !slot.is_disputed()).then_some(&slot.votes)?.iter().map(|vote| vote.1),
-        );
+        if !slot.closed || slot.is_disputed() {
+            return None;
+        }
+        let mut votes = Vec::from_iter(self.ballots.of(tick).iter().map(|vote| vote.1));
         votes.sort_unstable();
         let most = votes.chunk_by(|a, b| a == b).map(<[u64]>::len).max().unwrap_or(0);
         let is_outvoted = most >= 2 && 2 * most > slot.electorate.into();
@@ -425,13 +444,14 @@ impl HashAgg {
     #[inline]
     fn close(&mut self, index: usize) {
         let slot = &mut self.slots[index];
-        if slot.truth.is_none() {
-            slot.note_split(&mut self.findings);
+        if slot.basis == Basis::Unknown {
+            slot.note_split(&self.ballots, &mut self.findings);
         }
         if core::mem::replace(&mut slot.closed, true) {
             return;
         }
-        let judged = slot.missing == 0 && slot.truth.is_some() && slot.state != HashState::Pending;
+        let judged =
+            slot.missing == 0 && slot.truth().is_some() && slot.state != HashState::Pending;
         self.verified += u64::from(judged);
         self.unverified += u64::from(!judged);
         slot.state = match slot.state {
@@ -444,13 +464,18 @@ impl HashAgg {
 
 impl Slot {
     #[inline]
+    fn truth(&self) -> Option<u64> {
+        (self.basis != Basis::Unknown).then_some(self.truth)
+    }
+
+    #[inline]
     fn awaits_votes(&self) -> bool {
-        self.truth.is_none() && self.missing > 0
+        self.basis == Basis::Unknown && self.missing > 0
     }
 
     /// Clears a seat's bit, and returns whether it was set.
     #[inline]
-    fn stop_awaiting(&mut self, bits: &mut u64, mask: u64) -> bool {
+    fn stop_awaiting(&mut self, bits: &mut u8, mask: u8) -> bool {
         // Rust 1.95 miscompiles a comparison that is both cast and branched on (rust-lang/rust#158206).
         if *bits & mask == 0 {
             return false;
@@ -461,38 +486,44 @@ impl Slot {
     }
 
     #[cold]
-    fn blame(&mut self, seat: Seat, expected: u64, actual: u64, out: &mut VecDeque<Finding>) {
+    fn blame(&mut self, seat: Seat, actual: u64, out: &mut VecDeque<Finding>) {
         self.state = HashState::Desync;
-        out.push_back(Finding::Diverged { seat, tick: self.tick, expected, actual });
+        out.push_back(Finding::Diverged { seat, tick: self.tick, expected: self.truth, actual });
     }
 
     /// Whether a truth that was given has only been contradicted so far, and may yet be confirmed.
     #[inline]
     fn is_disputed(&self) -> bool {
-        self.missing > 0 && self.given && !self.confirmed && !self.votes.is_empty()
+        self.missing > 0 && self.basis == Basis::Given && self.has_votes
     }
 
-    fn vote(&mut self, seat: Seat, checksum: u64, out: &mut VecDeque<Finding>) {
-        self.votes.push((seat, checksum));
+    fn vote(
+        &mut self,
+        seat: Seat,
+        checksum: u64,
+        ballots: &mut Ballots,
+        out: &mut VecDeque<Finding>,
+    ) {
+        let votes = ballots.add(self.tick, (seat, checksum));
         let half = usize::from(self.electorate / 2);
-        let agreeing = self.votes.iter().filter(|vote| vote.1 == checksum);
-        if self.votes.len() <= half || agreeing.count() <= half {
+        let agreeing = votes.iter().filter(|vote| vote.1 == checksum);
+        self.has_votes = votes.len() <= half || agreeing.count() <= half;
+        if self.has_votes {
             return;
         }
-        self.truth = Some(checksum);
+        (self.truth, self.basis) = (checksum, Basis::Majority);
         out.push_back(Finding::Agreed { tick: self.tick, checksum });
-        while let Some((seat, vote)) = self.votes.pop() {
-            if vote != checksum {
-                self.blame(seat, checksum, vote, out);
-            }
+        for &(seat, vote) in votes.iter().rev().filter(|vote| vote.1 != checksum) {
+            self.blame(seat, vote, out);
         }
+        ballots.remove(self.tick);
     }
 
-    fn note_split(&mut self, out: &mut VecDeque<Finding>) {
-        let differ = self.votes.windows(2).any(|pair| pair[0].1 != pair[1].1);
-        if differ && self.state != HashState::Desync {
+    fn note_split(&mut self, ballots: &Ballots, out: &mut VecDeque<Finding>) {
+        let votes = ballots.of(self.tick);
+        if votes.windows(2).any(|pair| pair[0].1 != pair[1].1) && self.state != HashState::Desync {
             self.state = HashState::Desync;
-            let mut checksums = self.votes.clone();
+            let mut checksums = votes.to_vec();
             checksums.sort_unstable();
             out.push_back(Finding::Undecided { tick: self.tick, checksums });
         }

@@ -3,6 +3,7 @@
 //! Each owns its state, takes ticks and times as arguments, and returns a decision.
 
 mod adaptive_n;
+mod ballots;
 mod hash_agg;
 mod history;
 mod input_buf;
