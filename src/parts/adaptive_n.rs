@@ -1,5 +1,6 @@
 //! The input delay, N: how many ticks ahead a client aims its commands.
 
+use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::ops::RangeInclusive;
@@ -67,7 +68,7 @@ pub struct AdaptiveN {
     tick_rate: u32,
     speed: u32,
     /// How many samples of each player count.
-    window: usize,
+    window: u8,
     min: u32,
     max: u32,
     current: u32,
@@ -100,14 +101,22 @@ impl Need {
 /// One player's round trips, each as the delay that would cover it.
 #[derive(Clone, Debug, Default)]
 struct Samples {
-    ring: Vec<u32>,
-    oldest: usize,
-    /// Checks since the samples went out of range; `None` while they are in it.
-    out_of_range: Option<usize>,
-    /// The newest sample, and how many in a row have been the same, up to a full ring. On a steady link
+    /// The newest, and how many in a row have been the same, up to a full window. On a steady link
     /// that spares all work on the ring.
     newest: u32,
-    repeats: usize,
+    repeats: u8,
+    /// Checks since the samples went out of range; `None` while they are in it.
+    out_of_range: Option<u8>,
+    /// `None` for as long as all have been the same.
+    ring: Option<Box<Ring>>,
+}
+
+#[derive(Clone, Debug)]
+struct Ring {
+    samples: [u32; STEADY_SAMPLES],
+    len: u8,
+    /// Where the next goes.
+    next: u8,
 }
 
 impl AdaptiveN {
@@ -131,7 +140,7 @@ impl AdaptiveN {
             window: match policy {
                 DelayPolicy::Steady => (tick_rate as usize).clamp(PLAIN_SAMPLES, STEADY_SAMPLES),
                 _ => PLAIN_SAMPLES,
-            },
+            } as u8,
             min,
             max,
             current: start.clamp(min, max),
@@ -243,49 +252,61 @@ impl AdaptiveN {
 
 impl Samples {
     #[inline]
-    fn push(&mut self, needed: u32, window: usize) {
+    fn push(&mut self, needed: u32, window: u8) {
         self.out_of_range = None;
         if needed != self.newest || self.repeats < window {
             self.store(needed, window);
         }
     }
 
-    fn store(&mut self, needed: u32, window: usize) {
+    fn store(&mut self, needed: u32, window: u8) {
+        if self.ring.is_none() && self.repeats > 0 && needed != self.newest {
+            let (samples, len) = ([self.newest; STEADY_SAMPLES], self.repeats);
+            self.ring = Some(Box::new(Ring { samples, len, next: len % window }));
+        }
         self.repeats = if needed == self.newest { self.repeats + 1 } else { 1 };
         self.newest = needed;
-        if self.ring.len() < window {
-            self.ring.reserve_exact(window - self.ring.len());
-            self.ring.push(needed);
-        } else {
-            self.ring[self.oldest] = needed;
-            self.oldest = if self.oldest + 1 < window { self.oldest + 1 } else { 0 };
+        if let Some(ring) = &mut self.ring {
+            ring.samples[usize::from(ring.next)] = needed;
+            ring.len = window.min(ring.len + 1);
+            ring.next = if ring.next + 1 < window { ring.next + 1 } else { 0 };
         }
     }
 
     /// The delay that this player needs.
     fn check(&mut self) -> Option<Need> {
         if let Some(checks) = &mut self.out_of_range {
-            *checks += 1;
-            if *checks > CHECKS_TO_RAISE || self.ring.is_empty() {
-                self.ring.clear();
-                (self.oldest, self.repeats) = (0, 0);
+            *checks = checks.saturating_add(1);
+            if usize::from(*checks) > CHECKS_TO_RAISE || self.repeats == 0 {
+                self.ring.iter_mut().for_each(|ring| (ring.len, ring.next) = (0, 0));
+                self.repeats = 0;
                 return Some(Need::exactly(u32::MAX));
             }
         }
-        let count = self.ring.len();
-        if count > 0 && self.repeats >= count {
-            return Some(Need::exactly(self.newest));
+        match &self.ring {
+            Some(ring) if self.repeats < ring.len => ring.need(),
+            _ => (self.repeats > 0).then_some(Need::exactly(self.newest)),
         }
+    }
+}
+
+impl Ring {
+    fn samples(&self) -> impl Iterator<Item = u32> {
+        self.samples[..self.len.into()].iter().copied()
+    }
+
+    fn need(&self) -> Option<Need> {
+        let count = usize::from(self.len);
         // Of the plain rule's three samples or fewer, `least` is the median.
-        let least = self.first_to_cover(*self.ring.iter().min()?, (2 * count).div_ceil(3));
+        let least = self.first_to_cover(self.samples().min()?, (2 * count).div_ceil(3));
         Some(Need { least, most: self.first_to_cover(least, (9 * count).div_ceil(10)) })
     }
 
     /// The first sample from `delay` up that covers `count` of them. There are few different ones,
     /// so this beats sorting.
     fn first_to_cover(&self, mut delay: u32, count: usize) -> u32 {
-        while (self.ring.iter().map(|&n| u32::from(n <= delay)).sum::<u32>() as usize) < count {
-            delay = self.ring.iter().copied().filter(|&n| n > delay).min().unwrap_or(u32::MAX);
+        while (self.samples().map(|n| u32::from(n <= delay)).sum::<u32>() as usize) < count {
+            delay = self.samples().filter(|&n| n > delay).min().unwrap_or(u32::MAX);
         }
         delay
     }

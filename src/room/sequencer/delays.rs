@@ -66,7 +66,7 @@ impl Delays {
 
     #[inline]
     pub(super) fn is_exempt(&self, seat: Seat) -> bool {
-        self.exempt.contains(&seat)
+        !self.exempt.is_empty() && self.exempt.contains(&seat)
     }
 
     pub(super) fn forget(&mut self, seat: Seat) {
