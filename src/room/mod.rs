@@ -466,6 +466,7 @@ impl<S: Simulation> Room<S> {
         if let Some(recorder) = self.sequencer.recorder() {
             recorder.flush_if_due(now);
         }
+        self.outbox.shrink();
         self.catchup.revisit(&mut self.timers);
         self.timers.fire(Timer::Phase);
     }

@@ -85,7 +85,7 @@ struct Seated {
 #[derive(Debug)]
 pub(super) struct Peers {
     slots: Vec<Option<Slot>>,
-    by_conn: HashTable<(ConnId, PeerId)>,
+    by_conn: HashTable<PeerId>,
     /// By the low bits of a connection's id: the latest peer that has them. It spares most hashing in a
     /// small room.
     hints: [u8; 16],
@@ -144,7 +144,9 @@ impl Peers {
         self.opened += 1;
         let slot = Slot { peer: Peer::new(conn), serial: self.opened, is_touched: false };
         self.slots[id.0 as usize] = Some(slot);
-        self.by_conn.insert_unique(hash(conn), (conn, id), |entry| hash(entry.0));
+        let rehash =
+            |id: &PeerId| hash(self.slots[id.0 as usize].as_ref().expect(VALID).peer.conn());
+        self.by_conn.insert_unique(hash(conn), id, rehash);
         self.hints[conn as usize % 16] = id.0 as u8;
         self.strangers.insert(self.opened, id);
         // A place can be filled many times between two polls.
@@ -177,7 +179,7 @@ impl Peers {
         if let Some(reason) = reason {
             peer.connection_mut().close(outbox, reason);
         }
-        if let Ok(entry) = self.by_conn.find_entry(hash(peer.conn()), |entry| entry.1 == id) {
+        if let Ok(entry) = self.by_conn.find_entry(hash(peer.conn()), |&entry| entry == id) {
             entry.remove();
         }
         match peer.role() {
@@ -206,7 +208,7 @@ impl Peers {
         let hint = self.hints[conn as usize % 16];
         match self.slots.get(usize::from(hint)) {
             Some(Some(slot)) if slot.peer.conn() == conn => Some(PeerId(hint.into())),
-            _ => self.by_conn.find(hash(conn), |entry| entry.0 == conn).map(|entry| entry.1),
+            _ => self.by_conn.find(hash(conn), |&id| self[id].conn() == conn).copied(),
         }
     }
 

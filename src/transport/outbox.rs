@@ -11,6 +11,7 @@ use crate::io::{Lane, Transmit};
 
 /// A buffer that a snapshot or a catch-up grew past this is given back.
 const KEPT_CAPACITY: usize = 1 << 20;
+const KEPT_PARCELS: usize = 4;
 
 pub(crate) enum Duty<'a, E> {
     Send(Transmit<'a>),
@@ -20,39 +21,59 @@ pub(crate) enum Duty<'a, E> {
 
 type Compose = Box<dyn FnOnce(&mut Vec<u8>) + Send + Sync + UnwindSafe + RefUnwindSafe>;
 
-enum Item<E> {
-    /// A reliable message whose bytes are written only when it is given out.
-    Deferred(Range<usize>, Compose),
-    Send(Range<usize>, Lane, Range<usize>),
-    Close(ConnId),
+/// What is too large to be in an [`Item`].
+enum Parcel<E> {
+    Compose(Compose),
     Event(E),
 }
 
+#[derive(Clone)]
+enum Item {
+    /// Its `len` bytes follow those of the message before.
+    Send {
+        to: Range<u32>,
+        lane: Lane,
+        len: usize,
+    },
+    /// A reliable message whose bytes the next parcel writes, only when it is given out.
+    Deferred {
+        to: Range<u32>,
+    },
+    Close(ConnId),
+    /// The next parcel.
+    Event,
+}
+
 pub(crate) struct Outbox<E> {
-    items: VecDeque<Item<E>>,
+    /// All since the outbox was last empty, and so are the recipients and the bytes.
+    items: Vec<Item>,
     recipients: Vec<ConnId>,
     bytes: Vec<u8>,
+    /// How many of the items, and of the bytes, have been taken out.
+    items_taken: usize,
+    bytes_taken: usize,
+    /// Where the recipients of the next message start.
+    addressed: u32,
+    bytes_sent: u64,
+    parcels: VecDeque<Parcel<E>>,
     /// The deferred message that was last given out.
     composed: Vec<u8>,
-    /// Where the recipients of the next message start.
-    addressed: usize,
-    bytes_sent: u64,
-    /// How many items have been taken out.
-    popped: u64,
     /// Connections that are gone, each with the count of items that were queued before that.
-    gone: BTreeMap<ConnId, u64>,
+    gone: BTreeMap<ConnId, usize>,
 }
 
 impl<E> Default for Outbox<E> {
     fn default() -> Self {
         Self {
-            items: VecDeque::new(),
+            items: Vec::new(),
             recipients: Vec::new(),
             bytes: Vec::new(),
-            composed: Vec::new(),
+            items_taken: 0,
+            bytes_taken: 0,
             addressed: 0,
             bytes_sent: 0,
-            popped: 0,
+            parcels: VecDeque::new(),
+            composed: Vec::new(),
             gone: BTreeMap::new(),
         }
     }
@@ -61,7 +82,7 @@ impl<E> Default for Outbox<E> {
 impl<E> Outbox<E> {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.items.is_empty()
+        self.items_taken == self.items.len()
     }
 
     /// Counted for each recipient.
@@ -77,15 +98,32 @@ impl<E> Outbox<E> {
     /// Takes the buffers back if nothing is queued. The last output borrowed them until now.
     #[inline]
     pub(crate) fn recycle(&mut self) {
-        if !self.recipients.is_empty() && self.items.is_empty() {
+        if self.items_taken > 0 && self.is_empty() {
+            self.items.clear();
             self.recipients.clear();
-            self.addressed = 0;
             self.bytes.clear();
-            self.composed = Vec::new();
-            if self.bytes.capacity() > KEPT_CAPACITY {
-                self.bytes = Vec::new();
+            (self.items_taken, self.bytes_taken, self.addressed) = (0, 0, 0);
+            if self.bytes.capacity() > KEPT_CAPACITY
+                || self.composed.capacity() > 0
+                || !self.gone.is_empty()
+            {
+                self.tidy();
             }
         }
+    }
+
+    #[cold]
+    fn tidy(&mut self) {
+        self.gone.clear();
+        self.composed = Vec::new();
+        if self.bytes.capacity() > KEPT_CAPACITY {
+            self.bytes = Vec::new();
+        }
+    }
+
+    /// Gives back the memory that a burst of events took.
+    pub(crate) fn shrink(&mut self) {
+        self.parcels.shrink_to(KEPT_PARCELS);
     }
 
     /// Adds a recipient to the next message.
@@ -96,14 +134,14 @@ impl<E> Outbox<E> {
 
     /// Queues a message for those addressed, unless there are none or it is over `max` bytes.
     /// Returns the length that it queued.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn post(
         &mut self,
         lane: Lane,
         max: usize,
         write: impl FnOnce(&mut Vec<u8>),
     ) -> usize {
-        let to = self.addressed..self.recipients.len();
+        let to = self.addressed..self.recipients.len() as u32;
         let start = self.bytes.len();
         if !to.is_empty() {
             write(&mut self.bytes);
@@ -111,12 +149,12 @@ impl<E> Outbox<E> {
         let len = self.bytes.len() - start;
         if len == 0 || len > max {
             self.bytes.truncate(start);
-            self.recipients.truncate(to.start);
+            self.recipients.truncate(to.start as usize);
             return 0;
         }
         self.addressed = to.end;
-        self.bytes_sent += len as u64 * to.len() as u64;
-        self.items.push_back(Item::Send(to, lane, start..start + len));
+        self.bytes_sent += len as u64 * u64::from(to.end - to.start);
+        self.items.push(Item::Send { to, lane, len });
         len
     }
 
@@ -127,7 +165,7 @@ impl<E> Outbox<E> {
     }
 
     /// Returns 0 if the message does not fit.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn datagram(
         &mut self,
         conn: ConnId,
@@ -139,26 +177,28 @@ impl<E> Outbox<E> {
     }
 
     pub(crate) fn close(&mut self, conn: ConnId) {
-        self.items.push_back(Item::Close(conn));
+        self.items.push(Item::Close(conn));
     }
 
     pub(crate) fn event(&mut self, event: E) {
-        self.items.push_back(Item::Event(event));
+        self.items.push(Item::Event);
+        self.parcels.push_back(Parcel::Event(event));
     }
 
     /// Queues a large message that many may be owed at once, so that only one copy is ever held.
     pub(crate) fn deferred(&mut self, conn: ConnId, compose: Compose) {
         self.address(conn);
-        let to = self.addressed..self.recipients.len();
+        let to = self.addressed..self.recipients.len() as u32;
         self.addressed = to.end;
-        self.items.push_back(Item::Deferred(to, compose));
+        self.items.push(Item::Deferred { to });
+        self.parcels.push_back(Parcel::Compose(compose));
     }
 
     /// Forgets what was queued for a connection that is gone. It takes effect in [`Self::settle`].
     #[inline(never)]
     pub(crate) fn discard(&mut self, conn: ConnId) {
-        if !self.items.is_empty() {
-            self.gone.insert(conn, self.popped + self.items.len() as u64);
+        if !self.is_empty() {
+            self.gone.insert(conn, self.items.len());
         }
     }
 
@@ -173,53 +213,75 @@ impl<E> Outbox<E> {
 
     #[cold]
     fn skip_discarded(&mut self) {
-        while let Some(item) = self.items.front_mut() {
+        while let Some(item) = self.items.get_mut(self.items_taken) {
             let is_wanted =
-                |conn: ConnId| self.gone.get(&conn).is_none_or(|&end| end <= self.popped);
+                |conn: ConnId| self.gone.get(&conn).is_none_or(|&end| end <= self.items_taken);
             let stays = match item {
-                Item::Send(to, ..) | Item::Deferred(to, _) => {
-                    let all = core::mem::replace(to, to.start..to.start);
-                    for at in all {
-                        self.recipients[to.end] = self.recipients[at];
-                        to.end += usize::from(is_wanted(self.recipients[at]));
+                Item::Send { to, .. } | Item::Deferred { to } => {
+                    for at in core::mem::replace(to, to.start..to.start) {
+                        let conn = self.recipients[at as usize];
+                        self.recipients[to.end as usize] = conn;
+                        to.end += u32::from(is_wanted(conn));
                     }
                     to.start < to.end
                 }
                 Item::Close(conn) => is_wanted(*conn),
-                Item::Event(_) => true,
+                Item::Event => true,
             };
-            if stays {
-                return;
+            match item {
+                _ if stays => return,
+                Item::Send { len, .. } => self.bytes_taken += *len,
+                Item::Deferred { .. } => _ = self.parcels.pop_front(),
+                Item::Close(_) | Item::Event => {}
             }
-            self.items.pop_front();
-            self.popped += 1;
+            self.items_taken += 1;
         }
-        self.gone.clear();
     }
 
     /// Empties the outbox.
     #[cfg(test)]
     pub(crate) fn take_events(&mut self) -> Vec<E> {
-        let event = |item| if let Item::Event(event) = item { Some(event) } else { None };
-        self.items.drain(..).filter_map(event).collect()
+        (self.items_taken, self.bytes_taken) = (self.items.len(), self.bytes.len());
+        let event = |parcel| if let Parcel::Event(event) = parcel { Some(event) } else { None };
+        self.parcels.drain(..).filter_map(event).collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop(&mut self) -> Option<Duty<'_, E>> {
-        let item = self.items.pop_front()?;
-        self.popped += 1;
+        let item = self.items.get(self.items_taken)?.clone();
+        self.items_taken += 1;
         let (to, lane, bytes) = match item {
-            Item::Send(to, lane, bytes) => (to, lane, &self.bytes[bytes]),
-            Item::Deferred(to, compose) => {
-                self.composed.clear();
-                compose(&mut self.composed);
-                self.bytes_sent += self.composed.len() as u64;
+            Item::Send { to, lane, len } => {
+                let start = self.bytes_taken;
+                self.bytes_taken += len;
+                (to, lane, &self.bytes[start..self.bytes_taken])
+            }
+            Item::Deferred { to } => {
+                self.compose();
                 (to, Lane::Reliable, &self.composed[..])
             }
             Item::Close(conn) => return Some(Duty::Close(conn)),
-            Item::Event(event) => return Some(Duty::Event(event)),
+            Item::Event => return self.pop_event().map(Duty::Event),
         };
-        Some(Duty::Send(Transmit { to: &self.recipients[to], lane, bytes }))
+        let to = &self.recipients[to.start as usize..to.end as usize];
+        Some(Duty::Send(Transmit { to, lane, bytes }))
+    }
+
+    #[cold]
+    fn compose(&mut self) {
+        self.composed.clear();
+        if let Some(Parcel::Compose(compose)) = self.parcels.pop_front() {
+            compose(&mut self.composed);
+        }
+        self.bytes_sent += self.composed.len() as u64;
+    }
+
+    #[inline(never)]
+    fn pop_event(&mut self) -> Option<E> {
+        match self.parcels.pop_front()? {
+            Parcel::Event(event) => Some(event),
+            Parcel::Compose(_) => None,
+        }
     }
 }
 
