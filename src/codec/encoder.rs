@@ -56,16 +56,23 @@ impl Output<'_> {
         }
     }
 
+    /// Spreads the low 56 bits over eight bytes at once, with no loop and no call to copy them.
     #[inline]
-    fn long_varint(&mut self, mut value: u64) {
-        let mut bytes = [0; 10];
-        for index in 0..bytes.len() {
-            if value < 0x80 {
-                bytes[index] = value as u8;
-                return self.bytes.extend_from_slice(&bytes[..=index]);
+    fn long_varint(&mut self, value: u64) {
+        const MORE: u64 = 0x8080_8080_8080_8080;
+        let halves = value & 0xfff_ffff | (value << 4) & 0x0fff_ffff_0000_0000;
+        let quarters = halves & 0x3fff_0000_3fff | (halves << 2) & 0x3fff_0000_3fff_0000;
+        let groups = quarters & 0x007f_007f_007f_007f | (quarters << 1) & 0x7f00_7f00_7f00_7f00;
+        match (value >> 56) as u8 {
+            0 => {
+                let unused = groups.leading_zeros() / 8;
+                self.raw((groups | MORE >> 8 >> (8 * unused)).to_le_bytes());
+                self.bytes.truncate(self.bytes.len() - unused as usize);
             }
-            bytes[index] = value as u8 | 0x80;
-            value >>= 7;
+            top => {
+                self.raw((groups | MORE).to_le_bytes());
+                if top < 0x80 { self.byte(top) } else { self.raw([top, 1]) }
+            }
         }
     }
 

@@ -7,8 +7,19 @@ use crate::reason::Fault;
 /// Far beyond any real match, and low enough that sums of ticks can't overflow.
 pub(crate) const MAX_TICK: u64 = 1 << 48;
 
-#[inline]
-pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+/// Three bytes hold the ticks of most matches, so up to there it takes no loop.
+#[inline(always)]
+pub(crate) fn put_varint(out: &mut Vec<u8>, value: u64) {
+    let (low, middle, high) = (value as u8, (value >> 7) as u8, (value >> 14) as u8);
+    match value {
+        ..0x80 => out.push(low),
+        0x80..0x4000 => out.extend_from_slice(&[low | 0x80, middle]),
+        0x4000..0x20_0000 => out.extend_from_slice(&[low | 0x80, middle | 0x80, high]),
+        _ => put_long_varint(out, value),
+    }
+}
+
+fn put_long_varint(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;
@@ -17,7 +28,7 @@ pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
 }
 
 /// Writes `bytes` after their length.
-#[inline]
+#[inline(always)]
 pub(crate) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     put_varint(out, bytes.len() as u64);
     out.extend_from_slice(bytes);
@@ -39,28 +50,35 @@ impl<'a> Reader<'a> {
         Ok(byte)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn varint(&mut self) -> Result<u64, Fault> {
-        let first = self.byte()?;
-        if first < 0x80 {
-            return Ok(first.into());
-        }
-        let mut value = u64::from(first & 0x7f);
-        let mut shift = 7;
-        loop {
-            let byte = self.byte()?;
-            if shift == 63 && byte > 1 {
-                return Err(Fault::Malformed);
-            }
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Ok(value);
-            }
-            shift += 7;
-        }
+        let group = |byte: u8, index: u32| u64::from(byte & 0x7f) << (7 * index);
+        let value;
+        (value, self.0) = match *self.0 {
+            [a @ ..0x80, ref rest @ ..] => (a.into(), rest),
+            [a, b @ ..0x80, ref rest @ ..] => (group(a, 0) | group(b, 1), rest),
+            [a, b, c @ ..0x80, ref rest @ ..] => (group(a, 0) | group(b, 1) | group(c, 2), rest),
+            _ => self.long_varint().ok_or(Fault::Malformed)?,
+        };
+        Ok(value)
     }
 
-    #[inline]
+    /// Returns the rest too. It takes the reader by value so that the caller's can stay in registers.
+    fn long_varint(self) -> Option<(u64, &'a [u8])> {
+        let mut value = 0;
+        for (index, &byte) in self.0.iter().enumerate() {
+            if index == 9 && byte > 1 {
+                break;
+            }
+            value |= u64::from(byte & 0x7f) << (7 * index);
+            if byte < 0x80 {
+                return Some((value, &self.0[index + 1..]));
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
     pub(crate) fn tick(&mut self) -> Result<u64, Fault> {
         match self.varint()? {
             tick @ ..=MAX_TICK => Ok(tick),
@@ -88,7 +106,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads what [`put_bytes`] wrote.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bytes(&mut self) -> Result<&'a [u8], Fault> {
         let len = self.varint()?;
         self.take(len)
