@@ -1,4 +1,4 @@
-//! A steady tick allocates nothing, and a room's heap stays as it is.
+//! A steady tick allocates nothing, and a room's heap and its traffic stay small.
 
 use bench_driver::table::{Table, config};
 use bench_driver::{Load, TICKS_PER_MINUTE};
@@ -32,5 +32,17 @@ fn a_busy_room_holds_no_more_after_an_hour_than_after_ten_minutes() {
             (bench_heap::room_bytes(8, lane, 10), bench_heap::room_bytes(8, lane, 60));
         assert!(early > 200 * 8 * 8, "{early} bytes can't hold the history's commands");
         assert!(late <= early, "{lane:?}: {early} bytes grew to {late}");
+    }
+}
+
+#[test]
+fn a_busy_player_of_eight_takes_85_bytes_down_and_25_up_at_most() {
+    for lane in LANES {
+        let mut table = Table::warm(8, lane, Load::Busy);
+        // Later ticks have longer numbers.
+        table.run(10 * TICKS_PER_MINUTE);
+        table.checked(300, |table| table.run(300));
+        let (traffic, messages) = (table.traffic, 300 * 8);
+        assert!(traffic.down <= 85 * messages && traffic.up <= 25 * messages, "{traffic:?}");
     }
 }

@@ -79,28 +79,38 @@ impl<S: Simulation> Client<S> {
 
     #[inline]
     fn on_frames(&mut self, lane: Lane, bytes: &[u8]) -> Result<(), Fault> {
-        let max_bytes = self.config.max_buffered_bytes;
-        match Frames::read(bytes)? {
+        let session = self.connection.session().ok_or(Fault::Unexpected)?;
+        let (mut tick, receipt, mut frames, last) = match Frames::read(bytes, session.dialect())? {
             Frames::Next(_) if lane == Lane::Datagram => return Err(Fault::Unexpected),
-            Frames::Next(_) if self.replica.receiving().is_none() => {}
-            Frames::Next(frame) => self.replica.store(frame, max_bytes)?,
-            Frames::Run { first: mut tick, receipt, mut frames } => {
-                if let (Some(receipt), Some(session)) = (receipt, self.connection.session()) {
-                    session.note_receipt(receipt);
-                    self.commands.accept_below(receipt.next_command);
-                }
-                while let Some(newest) = self.replica.receiving().filter(|_| !frames.is_empty()) {
-                    let frame = frames.bytes()?;
-                    if tick == newest + 1 {
-                        self.replica.store(frame, max_bytes)?;
-                    } else if tick > newest && lane == Lane::Reliable {
-                        return Err(Fault::OutOfSequence);
-                    }
-                    tick += 1;
-                }
+            Frames::Next(_) if self.replica.receiving().is_none() => return Ok(()),
+            Frames::Next(frame) => {
+                return self.replica.store(frame, self.config.max_buffered_bytes);
             }
+            Frames::Run { first, receipt, frames } => (first, receipt, frames, None),
+            Frames::Brief { first, earlier, last } => {
+                (first, Some(session.implied_receipt(first.saturating_sub(1))), earlier, Some(last))
+            }
+        };
+        if let Some(receipt) = receipt {
+            session.note_receipt(receipt);
+            self.commands.accept_below(receipt.next_command);
         }
-        Ok(())
+        while self.replica.receiving().is_some() && !frames.is_empty() {
+            self.on_frame(lane, tick, frames.bytes()?)?;
+            tick += 1;
+        }
+        last.map_or(Ok(()), |frame| self.on_frame(lane, tick, frame))
+    }
+
+    #[inline(always)]
+    fn on_frame(&mut self, lane: Lane, tick: Tick, frame: &[u8]) -> Result<(), Fault> {
+        match self.replica.receiving() {
+            Some(newest) if tick == newest + 1 => {
+                self.replica.store(frame, self.config.max_buffered_bytes)
+            }
+            Some(newest) if tick > newest && lane == Lane::Reliable => Err(Fault::OutOfSequence),
+            _ => Ok(()),
+        }
     }
 
     #[cold]

@@ -744,6 +744,7 @@ impl<S: Simulation> Client<S> {
             tick_interval: self.playout.interval(),
             limits: &self.limits,
             transferring: self.replica.is_downloading(),
+            may_be_brief: session.dialect().has(Feature::BriefDatagrams),
         };
         if let Some(predictor) = &self.predictor {
             let newest = round.ack.max(self.commands.known_up_to());

@@ -77,6 +77,11 @@ impl Session {
         self.uplink.note_receipt(receipt);
     }
 
+    #[inline]
+    pub(super) fn implied_receipt(&mut self, ack: Tick) -> Receipt {
+        self.uplink.implied_receipt(ack)
+    }
+
     /// Gives the time to what has arrived. Returns when the room counts as silent.
     #[inline]
     pub(super) fn stamp(&mut self, now: Awake, tick_interval: Nanos, limits: &Limits) -> Awake {
@@ -128,7 +133,7 @@ impl Session {
     /// The world is being replaced, so nothing is owed for it but the checksum of the `last` tick.
     pub(super) fn forget_world(&mut self, last: Option<Tick>) {
         self.upload = None;
-        self.uplink.drop_checksums_before(Tick::MAX);
+        self.uplink.forget_checksums();
         self.probes = last.map(|tick| Probe { tick, upload: None }).into_iter().collect();
     }
 

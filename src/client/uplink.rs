@@ -2,13 +2,14 @@
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use super::commands::Commands;
 use super::event::Outbox;
 use crate::format::BATCH;
 use crate::format::control::Limits;
-use crate::format::frames::Receipt;
-use crate::format::input::{InputWriter, MAX_CHECKSUMS, Progress};
+use crate::format::frames::{MAX_BRIEF_FRAMES, Receipt};
+use crate::format::input::{Head, InputWriter, MAX_CHECKSUMS, Progress};
 use crate::ids::{ConnId, Tick};
 use crate::time::{Awake, MS, Nanos, SECOND};
 use crate::transport::datagrams::{self, Datagrams};
@@ -17,6 +18,8 @@ use crate::transport::datagrams::{self, Datagrams};
 const LONGEST_HOLD: Nanos = 100 * MS;
 /// How long a choked line gets to drain. Repeats grow with the queue, and would keep it full.
 const DRAIN_TIME: Nanos = 2000 * MS;
+/// The room leaves no more frames than this unacknowledged in a brief run.
+const MAX_MARKS: usize = MAX_BRIEF_FRAMES as usize;
 
 /// What one sending goes by.
 pub(super) struct Round<'a> {
@@ -29,6 +32,15 @@ pub(super) struct Round<'a> {
     pub(super) limits: &'a Limits,
     /// Repeats would starve a transfer on a thin line.
     pub(super) transferring: bool,
+    pub(super) may_be_brief: bool,
+}
+
+/// What the first datagram to acknowledge a frame had, and so every later one too.
+#[derive(Clone, Copy, Debug)]
+struct Mark {
+    ack: Tick,
+    next_command: u64,
+    next_checked: Tick,
 }
 
 #[derive(Debug, Default)]
@@ -40,6 +52,9 @@ pub(super) struct Uplink {
     checksums: VecDeque<(Tick, u64)>,
     /// How many of them have gone reliably.
     checksums_assured: usize,
+    /// Those that no brief run has answered yet, and the newest `ack` that a datagram has had.
+    marks: VecDeque<Mark>,
+    marked: Tick,
     last_ack: Tick,
     last_stepped: Tick,
     /// The world's tick at the last sending.
@@ -63,9 +78,15 @@ impl Uplink {
         self.next_due = self.next_due.min(now + LONGEST_HOLD);
     }
 
+    /// The world is being replaced, perhaps by an earlier one, whose ticks will be checked again.
+    pub(super) fn forget_checksums(&mut self) {
+        self.drop_checksums_before(Tick::MAX);
+        self.marks.iter_mut().for_each(|mark| mark.next_checked = 0);
+    }
+
     /// Forgets the checksums before `tick`: the room has them, or wants them no more.
     #[inline]
-    pub(super) fn drop_checksums_before(&mut self, tick: Tick) {
+    fn drop_checksums_before(&mut self, tick: Tick) {
         while self.checksums.front().is_some_and(|check| check.0 < tick) {
             self.checksums.pop_front();
             self.checksums_assured = self.checksums_assured.saturating_sub(1);
@@ -78,6 +99,17 @@ impl Uplink {
         self.datagrams.note_arrival();
         self.datagrams.note_peer_hears(receipt.hears_datagrams);
         self.drop_checksums_before(receipt.next_checked);
+    }
+
+    /// The receipt that a brief run stands for: the room has taken a datagram with this `ack`.
+    #[inline]
+    pub(super) fn implied_receipt(&mut self, ack: Tick) -> Receipt {
+        let mut receipt = Receipt { hears_datagrams: true, ..Receipt::default() };
+        while let Some(mark) = self.marks.front().filter(|mark| mark.ack <= ack) {
+            (receipt.next_command, receipt.next_checked) = (mark.next_command, mark.next_checked);
+            self.marks.pop_front();
+        }
+        receipt
     }
 
     #[inline]
@@ -139,7 +171,9 @@ impl Uplink {
         if self.numbered && self.datagrams.take_probe(round.now, round.tick_interval) {
             // An empty datagram shows when the path works.
             outbox.datagram(round.conn, self.datagrams.size(), |out| {
-                _ = InputWriter::new(out, round.ack, self.datagrams.hears(round.now), None)
+                let hears_datagrams = self.datagrams.hears(round.now);
+                let head = Head { ack: round.ack, hears_datagrams, ..Head::default() };
+                InputWriter::new(out, head, core::iter::empty());
             });
         }
     }
@@ -156,27 +190,42 @@ impl Uplink {
 
     /// Sends all that the room is not known to have, if it fits. Anything less could overtake the
     /// rest and leave a gap.
-    fn send_datagram(&self, round: &Round<'_>, commands: &Commands, outbox: &mut Outbox) -> bool {
-        let size = self.datagrams.size();
-        let numbers = commands.unaccepted();
-        let repeats = numbers.clone().filter_map(|number| commands.get(number));
-        let add_within_size = |sum: usize, (_, bytes): (Tick, &[u8])| {
-            Some(sum + bytes.len() + 2).filter(|&sum| sum <= size)
-        };
-        if self.run_len(0, round.limits) < self.checksums.len()
-            || repeats.clone().try_fold(0, add_within_size).is_none()
-        {
+    #[inline]
+    fn send_datagram(
+        &mut self,
+        round: &Round<'_>,
+        commands: &Commands,
+        outbox: &mut Outbox,
+    ) -> bool {
+        let (size, run) = (self.datagrams.size(), 0..self.checksums.len());
+        if self.run_len(0, round.limits) < run.end {
             return false;
         }
-        let write = |out: &mut Vec<u8>| {
-            let mut input = self.begin(round, self.checksums.len().checked_sub(1), out);
-            self.checksums.iter().for_each(|&(tick, sum)| input.checksum(tick, sum));
-            if !numbers.is_empty() {
-                input.number_commands(numbers.start);
+        let numbers = commands.unaccepted();
+        let len = outbox.datagram(round.conn, size, |out| {
+            let mut input = self.begin(round, run, &numbers, round.may_be_brief, out);
+            for number in numbers.clone() {
+                match commands.get(number) {
+                    _ if input.len() > size => break,
+                    Some((target, bytes)) => input.command(target, bytes),
+                    None => {}
+                }
             }
-            repeats.for_each(|(target, bytes)| input.command(target, bytes));
-        };
-        outbox.datagram(round.conn, size, write) > 0
+        });
+        if len > 0 && round.may_be_brief && round.ack > self.marked {
+            self.mark(round.ack, numbers.end);
+        }
+        len > 0
+    }
+
+    #[inline]
+    fn mark(&mut self, ack: Tick, next_command: u64) {
+        if self.marks.len() == MAX_MARKS {
+            self.marks.pop_front();
+        }
+        let next_checked = self.checksums.back().map_or(0, |newest| newest.0 + 1);
+        self.marks.push_back(Mark { ack, next_command, next_checked });
+        self.marked = ack;
     }
 
     #[inline]
@@ -185,15 +234,8 @@ impl Uplink {
             let run = self.checksums_assured
                 ..self.checksums_assured + self.run_len(self.checksums_assured, round.limits);
             outbox.reliable(round.conn, |out| {
-                let mut input = self.begin(round, run.clone().next_back(), out);
-                for index in run.clone() {
-                    let (tick, sum) = self.checksums[index];
-                    input.checksum(tick, sum);
-                }
                 let numbers = commands.unassured();
-                if self.numbered && !numbers.is_empty() {
-                    input.number_commands(numbers.start);
-                }
+                let mut input = self.begin(round, run.clone(), &numbers, false, out);
                 for number in numbers {
                     let Some((target, bytes)) =
                         commands.get(number).filter(|_| input.len() < BATCH)
@@ -219,17 +261,26 @@ impl Uplink {
         self.checksums_assured = self.checksums.len();
     }
 
-    /// The newest checksum says how far the world has stepped, on most ticks.
+    /// Writes an input with this `run` of the checksums, up to the commands with these `numbers`.
     #[inline(always)]
     fn begin<'a>(
         &self,
         round: &Round<'_>,
-        newest_checksum: Option<usize>,
+        run: Range<usize>,
+        numbers: &Range<u64>,
+        may_be_brief: bool,
         out: &'a mut Vec<u8>,
     ) -> InputWriter<'a> {
-        let implied = newest_checksum.and_then(|index| self.checksums.get(index)).map(|it| it.0);
-        let progress = round.progress.filter(|it| it.held_ms > 0 || Some(it.stepped) != implied);
-        InputWriter::new(out, round.ack, self.datagrams.hears(round.now), progress)
+        // The newest checksum says how far the world has stepped, on most ticks.
+        let implied = run.clone().next_back().map(|index| self.checksums[index].0);
+        let head = Head {
+            progress: round.progress.filter(|it| it.held_ms > 0 || Some(it.stepped) != implied),
+            ack: round.ack,
+            hears_datagrams: self.datagrams.hears(round.now),
+            first_command: (self.numbered && !numbers.is_empty()).then_some(numbers.start),
+            may_be_brief,
+        };
+        InputWriter::new(out, head, run.map(|index| self.checksums[index]))
     }
 
     /// How many checksums from `start` on one message can carry: it names only the first tick.
@@ -243,5 +294,36 @@ impl Uplink {
             self.checksums[index].0 == limits.next_checked(self.checksums[index - 1].0)
         };
         (start + 1..end).find(|&index| !follows(index)).unwrap_or(end) - start
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::at;
+
+    #[test]
+    fn a_brief_run_answers_only_what_every_datagram_with_its_ack_had() {
+        let (mut uplink, mut commands) = (Uplink::default(), Commands::default());
+        uplink.set_datagram_size(1200);
+        // The last is from after a snapshot of an earlier tick.
+        for ack in [5, 5, 6, 4] {
+            uplink.note_receipt(Receipt { hears_datagrams: true, ..Receipt::default() });
+            uplink.stamp(at(0), 33 * MS);
+            commands.push(&0u8, &Limits::DEFAULT, false).unwrap();
+            commands.release(ack, u32::MAX);
+            let round = Round {
+                conn: 1,
+                ack,
+                progress: None,
+                now: at(0),
+                tick_interval: 33 * MS,
+                limits: &Limits::DEFAULT,
+                transferring: false,
+                may_be_brief: true,
+            };
+            uplink.send(&round, &mut commands, &mut Outbox::default());
+        }
+        assert_eq!([4, 5, 6].map(|ack| uplink.implied_receipt(ack).next_command), [0, 1, 3]);
     }
 }

@@ -26,9 +26,11 @@ pub(crate) enum Feature {
     SpectatorChecksums = 2,
     /// A refusal names its command, and a standing counts those refused among the ones that wait.
     NumberedRefusals = 4,
+    /// Datagrams may leave out what the other end can tell by itself.
+    BriefDatagrams = 8,
 }
 
-const ALL_FEATURES: u8 = 7;
+const ALL_FEATURES: u8 = 15;
 
 /// What the two ends of one connection can say to each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

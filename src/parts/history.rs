@@ -1,5 +1,7 @@
 //! The latest frames, for those who missed them.
 
+use core::ops::Range;
+
 use super::ring::{self, Ring};
 use crate::format::frame::FRAME_OVERHEAD;
 use crate::ids::Tick;
@@ -103,6 +105,13 @@ impl FrameHistory {
     pub(crate) fn position(&self, tick: Tick) -> Option<u64> {
         let index = usize::try_from(tick.checked_sub(self.dropped)?).ok()?;
         Some(self.frames.position(index)? + tick * FRAME_OVERHEAD as u64)
+    }
+
+    /// The frame of `tick`, and the [positions](Self::position) before and after it.
+    #[inline]
+    pub(crate) fn get_with_span(&self, tick: Tick) -> Option<(&[u8], Range<u64>)> {
+        let (frame, start) = (self.get(tick)?, self.position(tick - 1)?);
+        Some((frame, start..start + (frame.len() + FRAME_OVERHEAD) as u64))
     }
 
     #[inline]

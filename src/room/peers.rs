@@ -8,7 +8,7 @@ use hashbrown::HashTable;
 
 use super::config::RoomConfig;
 use super::event::Outbox;
-use super::peer::{FellBehind, FrameLimits, Peer, Role, Source, Traffic};
+use super::peer::{Delivery, FellBehind, FrameLimits, Peer, Role, Source, Traffic};
 use super::sequencer::Sequencer;
 use super::stats::{PlayerStats, RoomStats};
 use crate::format::extensions::Down;
@@ -94,6 +94,9 @@ pub(super) struct Peers {
     /// Those with frames or chunks to be sent. They are served one at a time, as the host takes the
     /// outputs, so that a crowd's windows are never all in memory at once.
     scheduled: Line,
+    /// Only during a broadcast: those that the shared reliable message is not for. Each has the number
+    /// of frames in its shared datagram, or 0 if it shares none.
+    unsent: Vec<(u8, PeerId)>,
     departures: VecDeque<Departure>,
     limits: FrameLimits,
     bytes_received: u64,
@@ -122,6 +125,7 @@ impl Peers {
             hints: [0; 16],
             touched: Vec::new(),
             scheduled: Line::default(),
+            unsent: Vec::new(),
             departures: VecDeque::new(),
             limits: FrameLimits::new(config),
             bytes_received: 0,
@@ -363,60 +367,87 @@ impl Peers {
         outbox: &mut Outbox,
     ) -> Vec<PeerId> {
         let (live, delayed) = (sequencer.tick(), sequencer.horizon(None));
-        let all_share = match delayed == live || self.spectators.is_empty() {
-            true => self.share(live, |_| true, sequencer, now, outbox),
-            false => {
-                self.share(live, |peer| peer.seat().is_some(), sequencer, now, outbox)
-                    & self.share(delayed, |peer| peer.seat().is_none(), sequencer, now, outbox)
-            }
-        };
-        if all_share { Vec::new() } else { self.send_to_each(sequencer, now, outbox) }
-    }
-
-    fn send_to_each(
-        &mut self,
-        sequencer: &Sequencer,
-        now: Awake,
-        outbox: &mut Outbox,
-    ) -> Vec<PeerId> {
         let mut fell_behind = Vec::new();
-        for (id, slot) in (0..).map(PeerId).zip(&mut self.slots) {
-            if let Some(Slot { peer, .. }) = slot
-                && peer.send_frames(sequencer, self.limits, now, outbox).is_err()
-            {
-                fell_behind.push(id);
+        if delayed == live || self.spectators.is_empty() {
+            self.send_newest(live, |_| true, sequencer, now, outbox, &mut fell_behind);
+        } else {
+            for (tick, is_seated) in [(live, true), (delayed, false)] {
+                let in_group = |peer: &Peer| peer.seat().is_some() == is_seated;
+                self.send_newest(tick, in_group, sequencer, now, outbox, &mut fell_behind);
             }
         }
         fell_behind
     }
 
+    /// Sends the frame of `tick` to a group of peers, in as few messages as will do.
     #[inline]
-    fn share(
+    fn send_newest(
         &mut self,
         tick: Tick,
         in_group: impl Fn(&Peer) -> bool,
         sequencer: &Sequencer,
         now: Awake,
         outbox: &mut Outbox,
-    ) -> bool {
-        // Datagrams differ for each peer.
-        if self.admitted().all(|peer| peer.connection().has_datagrams()) {
-            return false;
-        }
-        let Some(frame) = sequencer.history().get(tick) else {
-            return false;
-        };
-        let source = Source::new(sequencer, tick, self.limits, now);
-        let start = sequencer.history().position(tick - 1).unwrap_or(0);
-        let mut all = true;
-        for peer in self.admitted().filter(|peer| in_group(peer)) {
-            match peer.connection_mut().share_frame(&source, start, 1 + frame.len()) {
-                true => outbox.address(peer.conn()),
-                false => all = false,
+        fell_behind: &mut Vec<PeerId>,
+    ) {
+        let (history, source) =
+            (sequencer.history(), Source::new(sequencer, tick, self.limits, now));
+        let newest = history.get_with_span(tick);
+        let mut unsent = core::mem::take(&mut self.unsent);
+        for (id, slot) in (0..).map(PeerId).zip(&mut self.slots) {
+            let Some(Slot { peer, .. }) = slot.as_mut().filter(|slot| in_group(&slot.peer)) else {
+                continue;
+            };
+            let Some((frame, span)) = newest.as_ref().filter(|_| !peer.is_parting()) else {
+                unsent.push((0, id));
+                continue;
+            };
+            match peer.share_frame(&source, span) {
+                Delivery::None => {}
+                Delivery::Next => {
+                    peer.connection_mut().note_sent(1 + frame.len());
+                    outbox.address(peer.conn());
+                }
+                Delivery::Brief(count) => unsent.push((count, id)),
+                Delivery::Alone => unsent.push((0, id)),
             }
         }
+        let frame = newest.map_or(&[][..], |newest| newest.0);
         outbox.post(Lane::Reliable, usize::MAX, |out| frames::write_next(out, frame));
-        all
+
+        if !unsent.is_sorted_by_key(|unsent| unsent.0) {
+            unsent.sort_unstable();
+        }
+        for group in unsent.chunk_by(|a, b| a.0 == b.0) {
+            let ids = group.iter().map(|unsent| unsent.1);
+            match group[0].0 {
+                0 => fell_behind.extend(
+                    ids.filter(|&id| self.send_frames(id, sequencer, now, outbox).is_err()),
+                ),
+                count => {
+                    let first = tick + 1 - u64::from(count);
+                    let earlier = (0..count - 1)
+                        .map(|index| history.get(first + u64::from(index)).unwrap_or_default());
+                    self.share_datagram(ids, outbox, |out| {
+                        frames::write_brief(out, first, earlier, frame)
+                    });
+                }
+            }
+        }
+        unsent.clear();
+        self.unsent = unsent;
+    }
+
+    #[inline]
+    fn share_datagram(
+        &mut self,
+        ids: impl Iterator<Item = PeerId> + Clone,
+        outbox: &mut Outbox,
+        write: impl FnOnce(&mut Vec<u8>),
+    ) {
+        ids.clone().for_each(|id| outbox.address(self[id].conn()));
+        let len = outbox.post(Lane::Datagram, usize::MAX, write);
+        ids.for_each(|id| self[id].connection_mut().note_sent(len));
     }
 
     /// Sends one peer the frames that it lacks.

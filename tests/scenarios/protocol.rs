@@ -16,6 +16,7 @@ const UNKNOWN_FEATURE: u64 = 1 << 63;
 
 const PROGRESS: u64 = 1;
 const NUMBERED_REFUSALS: u64 = 4;
+const BRIEF_DATAGRAMS: u64 = 8;
 
 /// A field that holds one number.
 fn field(id: u8, number: u64) -> Vec<u8> {
@@ -154,11 +155,17 @@ fn both_ends_skip_unknown_features_and_the_rest_of_a_known_field() {
 #[test]
 fn a_connection_has_only_the_features_that_its_client_named() {
     let progress = [8, 0, 0, 0x80, 0];
-    for (named, fault) in [(PROGRESS, None), (NUMBERED_REFUSALS, Some(Fault::Malformed))] {
+    let brief = [0x70, 0, 1, 2, 3, 4, 5, 6, 7, 8];
+    for (named, input, fault) in [
+        (PROGRESS, &progress[..], None),
+        (NUMBERED_REFUSALS, &progress, Some(Fault::Malformed)),
+        (BRIEF_DATAGRAMS, &brief, None),
+        (PROGRESS, &brief, Some(Fault::Malformed)),
+    ] {
         let mut host = Host::new(seats(1));
         host.connect(0, &hello_2(named | UNKNOWN_FEATURE));
         assert_eq!(features(host.sent_to(0).next().unwrap()).1, named);
-        host.send(0, &progress);
+        host.send(0, input);
         assert_eq!(host.close_reason(0), fault.map(Reason::Fault));
     }
 }

@@ -87,11 +87,6 @@ impl Connection {
         &mut self.frames
     }
 
-    #[inline]
-    pub(in crate::room) fn has_datagrams(&self) -> bool {
-        self.frames.has_datagrams()
-    }
-
     pub(in crate::room) fn set_datagram_size(&mut self, size: usize) {
         self.frames.set_datagram_size(size);
     }
@@ -117,7 +112,7 @@ impl Connection {
     }
 
     #[inline]
-    fn note_sent(&mut self, bytes: usize) {
+    pub(in crate::room) fn note_sent(&mut self, bytes: usize) {
         self.traffic.bytes_sent += bytes as u64;
     }
 
@@ -185,22 +180,6 @@ impl Connection {
     pub(in crate::room) fn close(&mut self, outbox: &mut Outbox, reason: Reason) {
         self.tell(outbox, &ToClient::close(reason));
         outbox.close(self.id);
-    }
-
-    /// Takes the newest frame, of `len` bytes, as sent if that is all the client lacks. It can then
-    /// share one message with others.
-    #[inline]
-    pub(in crate::room) fn share_frame(
-        &mut self,
-        source: &Source<'_>,
-        start: u64,
-        len: usize,
-    ) -> bool {
-        let shares = self.frames.share_newest(source, start);
-        if shares {
-            self.note_sent(len);
-        }
-        shares
     }
 
     #[inline]

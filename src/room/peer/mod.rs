@@ -11,9 +11,10 @@ mod transfer;
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::ops::Range;
 
 pub(super) use connection::Traffic;
-pub(super) use sender::{FellBehind, FrameLimits, Source};
+pub(super) use sender::{Delivery, FellBehind, FrameLimits, Source};
 pub(super) use transfer::Upload;
 
 use super::config::RoomConfig;
@@ -404,9 +405,11 @@ impl Peer {
         limits: &Limits,
         report: impl FnMut(Tick, u64),
     ) -> Result<(), Fault> {
+        let is_playing = self.is_playing();
+        let may_be_brief = is_playing && self.connection.dialect().has(Feature::BriefDatagrams);
         let frames = self.connection.frames_mut();
         let new_frames = frames.acknowledge(input.ack);
-        frames.note_input(lane, input.hears_datagrams);
+        frames.note_input(lane, input.hears_datagrams, may_be_brief && new_frames > 0);
         if self.chore.is_some() {
             let stepped = self.lag().stepped();
             self.chore.take_if(|chore| match *chore {
@@ -415,7 +418,7 @@ impl Peer {
                 Chore::Saving(tick) => tick < stepped,
             });
         }
-        match self.is_playing() {
+        match is_playing {
             true => self.reports.take(lane, input, new_frames, limits, report),
             false => Ok(()),
         }
@@ -471,6 +474,17 @@ impl Peer {
     #[inline]
     pub(super) fn lacks_frames(&self, newest: Tick) -> bool {
         self.connection.frames().lags(newest)
+    }
+
+    /// How it gets the newest frame, which has this `span` in the history. If that is in a message
+    /// that it shares with others, the caller must send it.
+    #[inline]
+    pub(super) fn share_frame(&mut self, source: &Source<'_>, span: &Range<u64>) -> Delivery {
+        let mut source = *source;
+        if self.is_transferring() {
+            source.forbid_repeats();
+        }
+        self.connection.frames_mut().share_newest(&source, span)
     }
 
     /// Sends the frames that it lacks.

@@ -1,8 +1,10 @@
 //! Gets frames to one client, by whichever lane will carry them.
 
+use core::ops::Range;
+
 use crate::format::BATCH;
 use crate::format::frame::FRAME_OVERHEAD;
-use crate::format::frames::{self, Receipt};
+use crate::format::frames::{self, BRIEF_HEAD, MAX_BRIEF_FRAMES, Receipt};
 use crate::ids::{ConnId, Tick};
 use crate::io::Lane;
 use crate::parts::FrameHistory;
@@ -33,6 +35,7 @@ impl FrameLimits {
 }
 
 /// What one sending draws from.
+#[derive(Clone, Copy)]
 pub(in crate::room) struct Source<'a> {
     history: &'a FrameHistory,
     /// The newest frame that the client may see.
@@ -70,6 +73,18 @@ impl<'a> Source<'a> {
     }
 }
 
+/// How a client can get the newest frame.
+pub(in crate::room) enum Delivery {
+    /// It is sent no frames for now.
+    None,
+    /// In a reliable message that is the same for all.
+    Next,
+    /// In a datagram of so many frames, which is the same for all who lack as many.
+    Brief(u8),
+    /// It needs messages of its own.
+    Alone,
+}
+
 /// The frames that the client needs next have left the history.
 pub(in crate::room) struct FellBehind;
 
@@ -85,6 +100,9 @@ pub(super) struct FrameSender {
     acked_position: u64,
     /// No frame goes by datagram until this one is acknowledged.
     fence: Tick,
+    /// The last input was a datagram that raised `acked`, and all of it counted. Its client knows what
+    /// that held, and needs no receipt.
+    implies_receipt: bool,
     /// `None` if the connection has never had a datagram lane.
     datagrams: Option<Datagrams>,
 }
@@ -92,14 +110,9 @@ pub(super) struct FrameSender {
 impl FrameSender {
     /// Sends the frames after `tick` from now on.
     pub(super) fn start_after(&mut self, tick: Tick, history: &FrameHistory) {
-        self.flowing = true;
+        (self.flowing, self.implies_receipt) = (true, false);
         (self.sent, self.sent_reliably, self.acked) = (tick, tick, tick);
         self.acked_position = history.position(tick).unwrap_or(0);
-    }
-
-    #[inline]
-    pub(super) fn has_datagrams(&self) -> bool {
-        self.datagrams.is_some()
     }
 
     pub(super) fn set_datagram_size(&mut self, size: usize) {
@@ -108,8 +121,9 @@ impl FrameSender {
 
     /// Takes what an input shows of the datagram lane.
     #[inline]
-    pub(super) fn note_input(&mut self, lane: Lane, peer_hears: bool) {
+    pub(super) fn note_input(&mut self, lane: Lane, peer_hears: bool, implies_receipt: bool) {
         if let Some(datagrams) = &mut self.datagrams {
+            self.implies_receipt = implies_receipt && lane == Lane::Datagram;
             datagrams.note_peer_hears(peer_hears);
             if lane == Lane::Datagram {
                 datagrams.note_arrival();
@@ -156,18 +170,35 @@ impl FrameSender {
         if is_news { tick - core::mem::replace(&mut self.acked, tick) } else { 0 }
     }
 
-    /// Whether the newest frame is all that this client lacks, so that it can share one message
-    /// with others. If so, that frame counts as sent. `start` is its position in the history.
+    /// Finds a message that this client can share with others. If there is one, the newest frame counts
+    /// as sent. `span` is that frame's place in the history.
     #[inline]
-    pub(super) fn share_newest(&mut self, source: &Source<'_>, start: u64) -> bool {
-        let shares = self.flowing
-            && self.datagrams.is_none()
-            && self.sent + 1 == source.newest
-            && self.has_room(source, start);
-        if shares {
-            (self.sent, self.sent_reliably) = (source.newest, source.newest);
+    pub(super) fn share_newest(&mut self, source: &Source<'_>, span: &Range<u64>) -> Delivery {
+        if !self.flowing {
+            return Delivery::None;
         }
-        shares
+        let Some(lane) = &self.datagrams else {
+            if self.sent + 1 != source.newest || !self.has_room(source, span.start) {
+                return Delivery::Alone;
+            }
+            (self.sent, self.sent_reliably) = (source.newest, source.newest);
+            return Delivery::Next;
+        };
+        let count = source.newest.saturating_sub(self.acked);
+        // A frame's overhead in the history is more than its length takes in a message.
+        let fits = |start: u64| span.end - start + BRIEF_HEAD as u64 <= lane.size() as u64;
+        if self.implies_receipt
+            && self.acked >= self.fence
+            && (1..=source.max_repeats.min(MAX_BRIEF_FRAMES)).contains(&count)
+            && lane.is_trusted(source.now)
+            && lane.hears(source.now)
+            && if count == 1 { Some(span.start) } else { source.history.position(self.acked) }
+                .is_some_and(fits)
+        {
+            self.sent = source.newest;
+            return Delivery::Brief(count as u8);
+        }
+        Delivery::Alone
     }
 
     /// Sends this client what it lacks, and returns the bytes that took.

@@ -46,9 +46,11 @@ impl Kind {
         let name = match (to_room, usize::from(*bytes.first()?)) {
             (true, first @ 0x80..) if first & 0x20 != 0 => "NumberedInput",
             (true, 0x80..) => "Input",
+            (true, 0x70..) => "BriefInput",
             (true, first @ 0x10..) => EXTENSIONS_TO_ROOM.get(first - 0x10)?,
             (true, 0x08) => "Progress",
             (true, first) => TO_ROOM.get(first)?,
+            (false, 0xc0..) => "BriefRun",
             (false, first @ 0x80..) => {
                 ["Next", "Run", "DeafRun", "HearingRun"].get(first - 0x80)?
             }
@@ -60,7 +62,7 @@ impl Kind {
 
     /// Every message of a protocol, on each lane that it may take.
     pub fn all(protocol: u32) -> impl Iterator<Item = Self> {
-        let groups: [(u32, bool, Lane, &[&str]); 10] = [
+        let groups: [(u32, bool, Lane, &[&str]); 11] = [
             (1, true, Lane::Reliable, &TO_ROOM),
             (1, true, Lane::Reliable, &["Input", "NumberedInput"]),
             (1, true, Lane::Datagram, &["Input", "NumberedInput"]),
@@ -68,7 +70,8 @@ impl Kind {
             (1, false, Lane::Reliable, &["Next", "Run"]),
             (1, false, Lane::Datagram, &["DeafRun", "HearingRun"]),
             (2, true, Lane::Reliable, &["Progress"]),
-            (2, true, Lane::Datagram, &["Progress"]),
+            (2, true, Lane::Datagram, &["Progress", "BriefInput"]),
+            (2, false, Lane::Datagram, &["BriefRun"]),
             (2, true, Lane::Reliable, EXTENSIONS_TO_ROOM),
             (2, false, Lane::Reliable, EXTENSIONS_TO_CLIENT),
         ];
