@@ -3,16 +3,16 @@
 //! Postcard's own reader has no limits, drops the text of errors, and reads a length as a `usize`,
 //! so that the same bytes can be a value on one machine and an error on another.
 
+use core::marker::PhantomData;
+
 use serde::de::{self, DeserializeSeed, IntoDeserializer, Visitor};
 
-use super::error::{Cause, Error};
+use super::error::{Cause, Failure};
 use super::limits::Limits;
 
-type Result<T> = core::result::Result<T, Error>;
 type Names = &'static [&'static str];
 
-#[derive(Clone)]
-pub(super) struct Decoder<'de> {
+pub(super) struct Decoder<'de, E> {
     rest: &'de [u8],
     limits: Limits,
     levels_left: u32,
@@ -23,21 +23,22 @@ pub(super) struct Decoder<'de> {
     /// Kept apart from the error, which a type may replace with its own.
     went_too_deep: bool,
     read_wide_length: bool,
+    error: PhantomData<E>,
 }
 
 // Errors are made out of line, so that the readers stay small enough to inline.
 #[cold]
-fn end() -> Error {
+fn end<E: Failure>() -> E {
     Cause::End.into()
 }
 
 #[cold]
-fn too_deep(limit: u32) -> Error {
+fn too_deep<E: Failure>(limit: u32) -> E {
     Cause::TooDeep(limit).into()
 }
 
 #[cold]
-fn invalid(what: &'static str) -> Error {
+fn invalid<E: Failure>(what: &'static str) -> E {
     Cause::Invalid(what).into()
 }
 
@@ -45,7 +46,7 @@ macro_rules! varints {
     ($($method:ident -> $type:ty;)*) => {$(
         /// LEB128. It may be padded, up to the length of the type's largest value.
         #[inline]
-        fn $method(&mut self) -> Result<$type> {
+        fn $method(&mut self) -> Result<$type, E> {
             const LAST: usize = (<$type>::BITS as usize - 1) / 7;
             let bytes = self.rest;
             let mut value = 0;
@@ -67,7 +68,7 @@ macro_rules! varints {
     )*};
 }
 
-impl<'de> Decoder<'de> {
+impl<'de, E: Failure> Decoder<'de, E> {
     #[inline]
     pub(super) fn new(bytes: &'de [u8], limits: Limits) -> Self {
         let elements = limits.elements(bytes.len());
@@ -79,12 +80,13 @@ impl<'de> Decoder<'de> {
             hints_left: elements,
             went_too_deep: false,
             read_wide_length: false,
+            error: PhantomData,
         }
     }
 
     /// Reads a value that takes all the bytes.
     #[inline]
-    pub(super) fn read<T: de::Deserialize<'de>>(&mut self) -> Result<T> {
+    pub(super) fn read<T: de::Deserialize<'de>>(&mut self) -> Result<T, E> {
         let value = T::deserialize(&mut *self)?;
         match self.rest.len() {
             0 => Ok(value),
@@ -106,12 +108,12 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline]
-    fn byte(&mut self) -> Result<u8> {
+    fn byte(&mut self) -> Result<u8, E> {
         self.array().map(|[byte]| byte)
     }
 
     #[inline]
-    fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], E> {
         let Some((bytes, rest)) = self.rest.split_first_chunk() else {
             return Err(end());
         };
@@ -128,7 +130,7 @@ impl<'de> Decoder<'de> {
 
     /// A length has 64 bits on every platform.
     #[inline]
-    fn length(&mut self) -> Result<u64> {
+    fn length(&mut self) -> Result<u64, E> {
         let before = self.rest.len();
         let len = self.u64()?;
         self.read_wide_length |= before - self.rest.len() > 5 || len > u32::MAX.into();
@@ -136,7 +138,7 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline]
-    fn take(&mut self, len: u64) -> Result<&'de [u8]> {
+    fn take(&mut self, len: u64) -> Result<&'de [u8], E> {
         let parts = usize::try_from(len).ok().and_then(|len| self.rest.split_at_checked(len));
         let Some((bytes, rest)) = parts else {
             return Err(end());
@@ -146,18 +148,18 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline]
-    fn bytes(&mut self) -> Result<&'de [u8]> {
+    fn bytes(&mut self) -> Result<&'de [u8], E> {
         let len = self.length()?;
         self.take(len)
     }
 
     #[inline]
-    fn str(&mut self) -> Result<&'de str> {
+    fn str(&mut self) -> Result<&'de str, E> {
         str::from_utf8(self.bytes()?).map_err(|_| invalid("UTF-8"))
     }
 
     #[inline]
-    fn nested<T>(&mut self, inside: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn nested<T>(&mut self, inside: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
         let levels = self.levels_left;
         if levels == 0 {
             self.went_too_deep = true;
@@ -174,13 +176,13 @@ impl<'de> Decoder<'de> {
     fn named<T>(
         &mut self,
         name: &'static str,
-        inside: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        self.nested(inside).map_err(|error| error.within(name))
+        inside: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.nested(inside).map_err(|error: E| error.within(name))
     }
 
     #[inline]
-    fn fields(&mut self, len: usize) -> Fields<'_, 'de> {
+    fn fields(&mut self, len: usize) -> Fields<'_, 'de, E> {
         Fields { decoder: self, left: len }
     }
 
@@ -188,13 +190,17 @@ impl<'de> Decoder<'de> {
     /// the caller's can stay in registers.
     #[cold]
     #[inline(never)]
-    fn short_tuple<V: Visitor<'de>>(mut self, len: usize, visitor: V) -> (Self, Result<V::Value>) {
+    fn short_tuple<V: Visitor<'de>>(
+        mut self,
+        len: usize,
+        visitor: V,
+    ) -> (Self, Result<V::Value, E>) {
         let result = visitor.visit_seq(self.fields(len));
         (self, result)
     }
 
     #[inline]
-    fn elements(&mut self) -> Result<Elements<'_, 'de>> {
+    fn elements(&mut self) -> Result<Elements<'_, 'de, E>, E> {
         let len = self.length()?;
         let hints_left = self.hints_left.checked_sub(len);
         self.hints_left = hints_left.unwrap_or(0);
@@ -202,7 +208,7 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline]
-    fn count_element(&mut self) -> Result<()> {
+    fn count_element(&mut self) -> Result<(), E> {
         let Some(left) = self.elements_left.checked_sub(1) else {
             return Err(Cause::TooManyElements(self.limits.free_elements).into());
         };
@@ -214,7 +220,7 @@ impl<'de> Decoder<'de> {
 macro_rules! leaves {
     ($($method:ident => $visit:ident($read:ident $(, $convert:expr)?);)*) => {$(
         #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, E> {
             visitor.$visit(self.$read()$(.map($convert))??)
         }
     )*};
@@ -226,8 +232,8 @@ macro_rules! unzigzag {
     };
 }
 
-impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
-    type Error = Error;
+impl<'de, E: Failure> de::Deserializer<'de> for &mut Decoder<'de, E> {
+    type Error = E;
 
     leaves! {
         deserialize_u8 => visit_u8(byte);
@@ -250,33 +256,35 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 
     serde::forward_to_deserialize_any! { identifier ignored_any }
 
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value> {
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, E> {
         Err(Cause::NotSelfDescribing.into())
     }
 
     #[inline]
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, E> {
         match self.byte()? {
             byte @ (0 | 1) => visitor.visit_bool(byte == 1),
             _ => Err(invalid("bool")),
         }
     }
 
-    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, E> {
         let text = match self.length()? {
             len @ ..=4 => str::from_utf8(self.take(len)?).ok(),
             _ => None,
         };
-        visitor.visit_char(text.and_then(|text| text.parse().ok()).ok_or_else(|| invalid("char"))?)
+        visitor.visit_char(
+            text.and_then(|text| text.parse().ok()).ok_or_else(|| invalid::<E>("char"))?,
+        )
     }
 
     #[inline]
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, E> {
         visitor.visit_unit()
     }
 
     #[inline]
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, E> {
         self.nested(|this| match this.byte()? {
             0 => visitor.visit_none(),
             1 => visitor.visit_some(this),
@@ -285,30 +293,30 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     }
 
     #[inline]
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, E> {
         self.nested(|this| visitor.visit_seq(this.elements()?))
     }
 
     #[inline]
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, E> {
         self.nested(|this| visitor.visit_map(this.elements()?))
     }
 
     #[inline]
-    fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
+    fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, E> {
         self.nested(|this| {
             // With this known, the optimiser reads an array of bytes in one move.
             if this.rest.len() >= len {
                 return visitor.visit_seq(this.fields(len));
             }
             let result;
-            (*this, result) = this.clone().short_tuple(len, visitor);
+            (*this, result) = Decoder { ..*this }.short_tuple(len, visitor);
             result
         })
     }
 
     #[inline]
-    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value> {
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, E> {
         self.nested(|_| visitor.visit_unit())
     }
 
@@ -317,7 +325,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Result<V::Value> {
+    ) -> Result<V::Value, E> {
         self.named(name, |this| visitor.visit_newtype_struct(this))
     }
 
@@ -327,7 +335,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         name: &'static str,
         len: usize,
         visitor: V,
-    ) -> Result<V::Value> {
+    ) -> Result<V::Value, E> {
         self.named(name, |this| visitor.visit_seq(this.fields(len)))
     }
 
@@ -337,7 +345,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         name: &'static str,
         fields: Names,
         visitor: V,
-    ) -> Result<V::Value> {
+    ) -> Result<V::Value, E> {
         self.deserialize_tuple_struct(name, fields.len(), visitor)
     }
 
@@ -347,7 +355,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         name: &'static str,
         _: Names,
         visitor: V,
-    ) -> Result<V::Value> {
+    ) -> Result<V::Value, E> {
         self.named(name, |this| visitor.visit_enum(this))
     }
 
@@ -356,53 +364,56 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     }
 }
 
-impl<'de> de::EnumAccess<'de> for &mut Decoder<'de> {
-    type Error = Error;
+impl<'de, E: Failure> de::EnumAccess<'de> for &mut Decoder<'de, E> {
+    type Error = E;
     type Variant = Self;
 
     #[inline]
-    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
-        let number = IntoDeserializer::<Error>::into_deserializer(self.u32()?);
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), E> {
+        let number = IntoDeserializer::<E>::into_deserializer(self.u32()?);
         Ok((seed.deserialize(number)?, self))
     }
 }
 
 /// A variant's fields are on the level of its enum.
-impl<'de> de::VariantAccess<'de> for &mut Decoder<'de> {
-    type Error = Error;
+impl<'de, E: Failure> de::VariantAccess<'de> for &mut Decoder<'de, E> {
+    type Error = E;
 
     #[inline]
-    fn unit_variant(self) -> Result<()> {
+    fn unit_variant(self) -> Result<(), E> {
         Ok(())
     }
 
     #[inline]
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, E> {
         seed.deserialize(self)
     }
 
     #[inline]
-    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
+    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, E> {
         visitor.visit_seq(self.fields(len))
     }
 
     #[inline]
-    fn struct_variant<V: Visitor<'de>>(self, fields: Names, visitor: V) -> Result<V::Value> {
+    fn struct_variant<V: Visitor<'de>>(self, fields: Names, visitor: V) -> Result<V::Value, E> {
         visitor.visit_seq(self.fields(fields.len()))
     }
 }
 
 /// The parts of a tuple or struct, whose number the type chose.
-struct Fields<'a, 'de> {
-    decoder: &'a mut Decoder<'de>,
+struct Fields<'a, 'de, E> {
+    decoder: &'a mut Decoder<'de, E>,
     left: usize,
 }
 
-impl<'de> de::SeqAccess<'de> for Fields<'_, 'de> {
-    type Error = Error;
+impl<'de, E: Failure> de::SeqAccess<'de> for Fields<'_, 'de, E> {
+    type Error = E;
 
     #[inline]
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, E> {
         if self.left == 0 {
             return Ok(None);
         }
@@ -417,25 +428,28 @@ impl<'de> de::SeqAccess<'de> for Fields<'_, 'de> {
 }
 
 /// The parts of a sequence or map, whose number the input chose.
-struct Elements<'a, 'de> {
-    decoder: &'a mut Decoder<'de>,
+struct Elements<'a, 'de, E> {
+    decoder: &'a mut Decoder<'de, E>,
     left: u64,
     /// The input is long enough for this many, beside all that came before.
     plausible: bool,
 }
 
-impl Elements<'_, '_> {
+impl<E> Elements<'_, '_, E> {
     #[inline]
     fn hint(&self) -> Option<usize> {
         usize::try_from(self.left).ok().filter(|_| self.plausible)
     }
 }
 
-impl<'de> de::SeqAccess<'de> for Elements<'_, 'de> {
-    type Error = Error;
+impl<'de, E: Failure> de::SeqAccess<'de> for Elements<'_, 'de, E> {
+    type Error = E;
 
     #[inline]
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, E> {
         if self.left == 0 {
             return Ok(None);
         }
@@ -451,11 +465,11 @@ impl<'de> de::SeqAccess<'de> for Elements<'_, 'de> {
     }
 }
 
-impl<'de> de::MapAccess<'de> for Elements<'_, 'de> {
-    type Error = Error;
+impl<'de, E: Failure> de::MapAccess<'de> for Elements<'_, 'de, E> {
+    type Error = E;
 
     #[inline]
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, E> {
         if self.left == 0 {
             return Ok(None);
         }
@@ -464,7 +478,7 @@ impl<'de> de::MapAccess<'de> for Elements<'_, 'de> {
     }
 
     #[inline]
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, E> {
         self.decoder.count_element()?;
         seed.deserialize(&mut *self.decoder)
     }

@@ -44,13 +44,47 @@ struct Details {
     within: Option<&'static str>,
 }
 
-impl Error {
+/// An error that says nothing, for where nobody is told why. It takes no allocation, and leaves the
+/// value in a `Result` whole, which the optimiser would otherwise take apart and put together again.
+#[derive(Debug, thiserror::Error)]
+#[error("the bytes don't decode")]
+pub(super) struct Unexplained;
+
+/// What a decoder can fail with.
+pub(super) trait Failure: From<Cause> + serde::de::Error {
+    /// Names the struct or enum that was being read.
+    fn within(self, name: &'static str) -> Self;
+}
+
+impl Failure for Error {
     #[cold]
-    pub(super) fn within(mut self, name: &'static str) -> Self {
+    fn within(mut self, name: &'static str) -> Self {
         self.0.within.get_or_insert(name);
         self
     }
+}
 
+impl Failure for Unexplained {
+    #[inline]
+    fn within(self, _: &'static str) -> Self {
+        self
+    }
+}
+
+impl From<Cause> for Unexplained {
+    #[inline]
+    fn from(_: Cause) -> Self {
+        Self
+    }
+}
+
+impl serde::de::Error for Unexplained {
+    fn custom<T: fmt::Display>(_: T) -> Self {
+        Self
+    }
+}
+
+impl Error {
     #[cold]
     fn from_message(message: &dyn fmt::Display) -> Self {
         Cause::Custom(message.to_string().chars().take(MAX_MESSAGE_CHARS).collect()).into()

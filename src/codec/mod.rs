@@ -26,6 +26,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::state_error::StateError;
 use decoder::Decoder;
+use error::{Error, Unexplained};
 use limits::Limits;
 
 /// Appends `value` to `out`.
@@ -54,7 +55,7 @@ pub fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<(),
 /// When the bytes are not exactly one `T`, or it is over the [limits](self#limits). The error names
 /// the cause, and the struct or enum that was being read.
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, StateError> {
-    Decoder::new(bytes, Limits::STATE)
+    Decoder::<Error>::new(bytes, Limits::STATE)
         .read()
         .map_err(|error| StateError::new(format_args!("{}: {error}", DecodeError::Malformed)))
 }
@@ -98,7 +99,7 @@ pub(crate) fn decode_bounded<'a, T: Deserialize<'a>>(
 
 /// Reads one of the crate's own types, and returns the bytes after it.
 pub(crate) fn decode_prefix<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<(T, &'a [u8])> {
-    let mut decoder = Decoder::new(bytes, Limits::command(u32::MAX));
+    let mut decoder = Decoder::<Unexplained>::new(bytes, Limits::command(u32::MAX));
     Some((T::deserialize(&mut decoder).ok()?, decoder.rest()))
 }
 
@@ -117,7 +118,9 @@ pub(crate) fn decode_unsealed<'a, T: Deserialize<'a>>(
 }
 
 #[inline(always)]
-fn read_command<'a, T: Deserialize<'a>>(decoder: &mut Decoder<'a>) -> Result<T, DecodeError> {
+fn read_command<'a, T: Deserialize<'a>>(
+    decoder: &mut Decoder<'a, Unexplained>,
+) -> Result<T, DecodeError> {
     decoder.read().map_err(|_| match decoder.went_too_deep() {
         true => DecodeError::TooDeep,
         false => DecodeError::Malformed,
