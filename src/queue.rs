@@ -1,6 +1,7 @@
 //! A first-in, first-out list of byte strings that stops allocating once it has grown.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 /// Each string carries a `T`. Popped ones stay in place until their room is needed, so that every
 /// string is one slice and no index wraps.
@@ -15,6 +16,18 @@ pub(crate) struct Queue<T> {
     front: usize,
     /// How many bytes went before `bytes`.
     base: u64,
+}
+
+/// Takes back a string whose writer fails or panics.
+struct Unfinished<'a> {
+    bytes: &'a mut Vec<u8>,
+    start: usize,
+}
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        self.bytes.truncate(self.start);
+    }
 }
 
 impl<T> Default for Queue<T> {
@@ -52,6 +65,29 @@ impl<T: Copy> Queue<T> {
             self.make_room_for_bytes(bytes.len());
         }
         self.bytes.extend_from_slice(bytes);
+        self.end_string(tag);
+    }
+
+    /// Pushes what `write` appends, unless it fails.
+    #[inline]
+    pub(crate) fn push_with<E>(
+        &mut self,
+        tag: T,
+        write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        // The length is not known yet, so what was popped goes when it is half of all.
+        if self.front >= (self.bytes.len() / 2).max(256) {
+            self.make_room_for_bytes(0);
+        }
+        let unfinished = Unfinished { start: self.bytes.len(), bytes: &mut self.bytes };
+        write(unfinished.bytes)?;
+        core::mem::forget(unfinished);
+        self.end_string(tag);
+        Ok(())
+    }
+
+    #[inline]
+    fn end_string(&mut self, tag: T) {
         if self.items.len() == self.items.capacity() {
             make_room(&mut self.items, core::mem::take(&mut self.head), 1, 16);
         }
@@ -83,7 +119,19 @@ impl<T: Copy> Queue<T> {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (T, &[u8])> {
-        (0..self.len()).filter_map(|index| self.get(index))
+        self.range(0..self.len())
+    }
+
+    /// It is empty unless all these strings are there.
+    #[inline]
+    pub(crate) fn range(&self, indices: Range<usize>) -> impl Iterator<Item = (T, &[u8])> {
+        let live = &self.items[self.head..];
+        let before = live.get(indices.start.wrapping_sub(1));
+        let mut start = before.map_or(self.front, |item| item.0);
+        live.get(indices)
+            .unwrap_or_default()
+            .iter()
+            .map(move |&(end, tag)| (tag, &self.bytes[core::mem::replace(&mut start, end)..end]))
     }
 
     /// Also frees the memory.
@@ -133,7 +181,11 @@ mod tests {
             let mut model = VecDeque::new();
             for step in steps {
                 if let Some((tag, bytes)) = step {
-                    queue.push(tag, &bytes);
+                    let write = |out: &mut Vec<u8>| {
+                        out.extend(&bytes);
+                        if tag % 3 == 0 { Ok(()) } else { Err(()) }
+                    };
+                    queue.push_with(tag, write).unwrap_or_else(|()| queue.push(tag, &bytes));
                     model.push_back((tag, bytes));
                 } else {
                     let popped = queue.pop().map(|(tag, bytes)| (tag, bytes.to_vec()));

@@ -4,7 +4,6 @@
 //! this order: `retired <= front <= accepted <= sent <= end()`, and `sent_reliably <= sent`.
 
 use alloc::collections::BTreeSet;
-use alloc::vec::Vec;
 use core::ops::Range;
 
 use serde::Serialize;
@@ -57,8 +56,6 @@ pub(super) struct Commands {
     skips_delay: bool,
     /// The tick that a predicting client aims at, in place of both.
     aim: Option<Tick>,
-    /// The command that is being encoded.
-    scratch: Vec<u8>,
 }
 
 impl Commands {
@@ -96,12 +93,15 @@ impl Commands {
         limits: &Limits,
         tracked: bool,
     ) -> Result<CommandId, CommandError> {
-        limits.encode_command(command, &mut self.scratch)?;
-        let size = self.commands.size(COMMAND_OVERHEAD) + self.scratch.len() + COMMAND_OVERHEAD;
-        if size > limits.waiting_bytes as usize {
-            return Err(CommandError::QueueFull);
-        }
-        self.commands.push(Tag { tracked, ..Tag::default() }, &self.scratch);
+        let others = self.commands.size(COMMAND_OVERHEAD);
+        self.commands.push_with(Tag { tracked, ..Tag::default() }, |out| {
+            let start = out.len();
+            limits.encode_command(command, out)?;
+            match others + out.len() - start + COMMAND_OVERHEAD > limits.waiting_bytes as usize {
+                true => Err(CommandError::QueueFull),
+                false => Ok(()),
+            }
+        })?;
         Ok(CommandId(self.front_id + self.commands.len() as u64 - 1))
     }
 
@@ -183,7 +183,7 @@ impl Commands {
             Entry::Command(Issuer::Player(whose), _)
                 if whose == seat && tick > self.known_up_to =>
             {
-                self.retire_below(self.retired + 1, Some(tick), outbox)
+                self.note_ran(tick, outbox)
             }
             Entry::Delay(entry)
                 if entry.seat.is_none_or(|whose| whose == seat) && tick > self.known_up_to =>
@@ -192,6 +192,12 @@ impl Commands {
             }
             _ => {}
         }
+    }
+
+    /// Out of line, since few of a frame's commands are one's own.
+    #[inline(never)]
+    fn note_ran(&mut self, tick: Tick, outbox: &mut Outbox) {
+        self.retire_below(self.retired + 1, Some(tick), outbox);
     }
 
     #[cold]
@@ -242,7 +248,7 @@ impl Commands {
     }
 
     /// Those below `number` have run, in the frame of `tick` if that is known, or have been refused.
-    #[inline]
+    #[inline(always)]
     pub(super) fn retire_below(&mut self, number: u64, tick: Option<Tick>, outbox: &mut Outbox) {
         self.retired = self.retired.max(number.min(self.sent));
         if !self.gaps.is_empty() {
@@ -268,6 +274,9 @@ impl Commands {
     /// Aims the commands that can go out now, from the newest frame. Returns whether there were any.
     #[inline]
     pub(super) fn release(&mut self, newest: Tick, limit: u32) -> bool {
+        if self.sent >= self.end() {
+            return false;
+        }
         let delay = if self.skips_delay { 1 } else { self.delay };
         let target = self.aim.unwrap_or(newest.max(self.known_up_to) + u64::from(delay));
         let before = self.sent;
@@ -314,6 +323,14 @@ impl Commands {
     pub(super) fn get(&self, number: u64) -> Option<(Tick, &[u8])> {
         let (tag, bytes) = self.commands.get(number.checked_sub(self.front)? as usize)?;
         Some((tag.target, bytes))
+    }
+
+    /// Those with these numbers, each with the tick that it is aimed at.
+    #[inline]
+    pub(super) fn range(&self, numbers: Range<u64>) -> impl Iterator<Item = (Tick, &[u8])> {
+        let index = |number: u64| number.saturating_sub(self.front) as usize;
+        let commands = self.commands.range(index(numbers.start)..index(numbers.end));
+        commands.map(|(tag, bytes)| (tag.target, bytes))
     }
 
     #[inline]

@@ -204,11 +204,10 @@ impl Uplink {
         let numbers = commands.unaccepted();
         let len = outbox.datagram(round.conn, size, |out| {
             let mut input = self.begin(round, run, &numbers, round.may_be_brief, out);
-            for number in numbers.clone() {
-                match commands.get(number) {
-                    _ if input.len() > size => break,
-                    Some((target, bytes)) => input.command(target, bytes),
-                    None => {}
+            for (target, bytes) in commands.range(numbers.clone()) {
+                input.command(target, bytes);
+                if input.len() > size {
+                    break;
                 }
             }
         });
@@ -228,7 +227,7 @@ impl Uplink {
         self.marked = ack;
     }
 
-    #[inline]
+    #[inline(never)]
     fn send_reliably(&mut self, round: &Round<'_>, commands: &mut Commands, outbox: &mut Outbox) {
         loop {
             let run = self.checksums_assured

@@ -85,25 +85,26 @@ impl Limits {
         }
     }
 
-    /// Puts a command's bytes in `out`, if a room would take them.
+    /// Appends a command's bytes to `out`, and says whether a room would take them.
     #[inline]
     pub(crate) fn encode_command<C: Serialize + serde::de::DeserializeOwned>(
         &self,
         command: &C,
         out: &mut Vec<u8>,
     ) -> Result<(), CommandError> {
-        out.clear();
+        let start = out.len();
         // The limits of commands decide below, and name the error, not those of states.
         if crate::codec::encode(command, out).is_err_and(|error| !error.is_unloadable()) {
             return Err(CommandError::Malformed);
         }
-        if out.len() > self.command_bytes as usize {
+        let bytes = &out[start..];
+        if bytes.len() > self.command_bytes as usize {
             return Err(CommandError::TooLarge {
-                size: out.len() as u64,
+                size: bytes.len() as u64,
                 limit: self.command_bytes.into(),
             });
         }
-        crate::codec::decode_bounded::<C>(out, self.command_depth)?;
+        crate::codec::decode_bounded::<C>(bytes, self.command_depth)?;
         Ok(())
     }
 }

@@ -240,6 +240,7 @@ impl Sequencer {
         command: &C,
         limits: &Limits,
     ) -> Result<(), CommandError> {
+        self.frame.clear();
         limits.encode_command(command, &mut self.frame)?;
         self.inputs.push(Issuer::Host, self.tick() + 1, &self.frame).map(drop)
     }
