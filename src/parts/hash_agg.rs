@@ -5,7 +5,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::ballots::Ballots;
+use super::ballots::{Ballots, Vote};
 use crate::ids::{Seat, Tick};
 
 /// Where the check of one tick stands.
@@ -105,6 +105,12 @@ pub struct HashAgg {
     /// Reports that wait for a majority, or that differ from the truth that was given.
     ballots: Ballots,
     findings: VecDeque<Finding>,
+    closed: Closed,
+}
+
+/// How many ticks have closed with a verdict on everyone expected, and how many without.
+#[derive(Clone, Debug, Default)]
+struct Closed {
     verified: u64,
     unverified: u64,
 }
@@ -175,8 +181,7 @@ impl HashAgg {
             awaited: VecDeque::new(),
             ballots: Ballots::default(),
             findings: VecDeque::new(),
-            verified: 0,
-            unverified: 0,
+            closed: Closed::default(),
         }
     }
 
@@ -198,8 +203,9 @@ impl HashAgg {
             self.overdue[word] &= !mask;
             for index in 0..self.slots.len() {
                 let bits = &mut self.awaited[index * self.expected.len() + word];
-                if self.slots[index].stop_awaiting(bits, mask) {
-                    self.close_if_complete(index);
+                let slot = &mut self.slots[index];
+                if slot.stop_awaiting(bits, mask) && slot.is_complete() {
+                    slot.close(&self.ballots, &mut self.findings, &mut self.closed);
                 }
             }
         }
@@ -237,7 +243,9 @@ impl HashAgg {
             // Doubling would overshoot, and this is much of a room's memory.
             self.slots.reserve_exact(self.keep.min(1024));
         }
-        self.expected.iter().for_each(|&word| self.awaited.push_back(word));
+        for &word in &self.expected {
+            self.awaited.push_back(word);
+        }
         let electorate = self.electorate;
         self.slots.push_back(Slot {
             tick,
@@ -278,23 +286,13 @@ impl HashAgg {
                 slot.state = HashState::Partial;
             }
         }
-        match slot.basis {
-            Basis::Given | Basis::Confirmed if slot.truth == checksum => {
-                slot.basis = Basis::Confirmed
-            }
-            Basis::Majority if slot.truth == checksum => {}
-            Basis::Unknown | Basis::Majority if !awaited => {}
-            Basis::Unknown => slot.vote(seat, checksum, &mut self.ballots, &mut self.findings),
-            _ => {
-                if awaited {
-                    slot.has_votes = true;
-                    self.ballots.add(tick, (seat, checksum));
-                }
-                slot.blame(seat, checksum, &mut self.findings);
-            }
+        if matches!(slot.basis, Basis::Given | Basis::Confirmed) && slot.truth == checksum {
+            slot.basis = Basis::Confirmed;
+        } else {
+            slot.weigh((seat, checksum), awaited, &mut self.ballots, &mut self.findings);
         }
-        if slot.missing == 0 {
-            self.close_if_complete(index);
+        if slot.is_complete() {
+            slot.close(&self.ballots, &mut self.findings, &mut self.closed);
         }
         true
     }
@@ -311,8 +309,7 @@ impl HashAgg {
                 if now < slot.deadline {
                     return;
                 }
-                self.note_overdue(self.first_open);
-                self.close(self.first_open);
+                self.time_out(self.first_open);
             }
             self.first_open += 1;
         }
@@ -339,13 +336,13 @@ impl HashAgg {
     /// How many ticks closed with a verdict on everyone expected.
     #[must_use]
     pub fn verified(&self) -> u64 {
-        self.verified
+        self.closed.verified
     }
 
     /// How many ticks closed without.
     #[must_use]
     pub fn unverified(&self) -> u64 {
-        self.unverified
+        self.closed.unverified
     }
 
     /// How many votes make a majority at this tick.
@@ -420,7 +417,8 @@ impl HashAgg {
         self.electorate = self.expected.iter().map(|word| word.count_ones() as u16).sum();
     }
 
-    fn note_overdue(&mut self, index: usize) {
+    #[cold]
+    fn time_out(&mut self, index: usize) {
         let tick = self.slots[index].tick;
         for seat in (0..self.seats).map(Seat) {
             let (word, mask) = bit(seat);
@@ -430,35 +428,7 @@ impl HashAgg {
                 self.findings.push_back(Finding::Overdue { seat, tick });
             }
         }
-    }
-
-    #[inline]
-    fn close_if_complete(&mut self, index: usize) {
-        let slot = &self.slots[index];
-        if slot.missing == 0 && slot.state != HashState::Pending {
-            self.close(index);
-        }
-    }
-
-    /// May come twice: late votes can still show a split.
-    #[inline]
-    fn close(&mut self, index: usize) {
-        let slot = &mut self.slots[index];
-        if slot.basis == Basis::Unknown {
-            slot.note_split(&self.ballots, &mut self.findings);
-        }
-        if core::mem::replace(&mut slot.closed, true) {
-            return;
-        }
-        let judged =
-            slot.missing == 0 && slot.truth().is_some() && slot.state != HashState::Pending;
-        self.verified += u64::from(judged);
-        self.unverified += u64::from(!judged);
-        slot.state = match slot.state {
-            HashState::Desync => HashState::Desync,
-            _ if judged => HashState::Match,
-            _ => HashState::Timeout,
-        };
+        self.slots[index].close(&self.ballots, &mut self.findings, &mut self.closed);
     }
 }
 
@@ -483,6 +453,51 @@ impl Slot {
         *bits &= !mask;
         self.missing -= 1;
         true
+    }
+
+    #[inline]
+    fn is_complete(&self) -> bool {
+        self.missing == 0 && self.state != HashState::Pending
+    }
+
+    /// May come twice: late votes can still show a split.
+    #[inline]
+    fn close(&mut self, ballots: &Ballots, out: &mut VecDeque<Finding>, closed: &mut Closed) {
+        if self.basis == Basis::Unknown {
+            self.note_split(ballots, out);
+        }
+        if core::mem::replace(&mut self.closed, true) {
+            return;
+        }
+        let judged = self.is_complete() && self.basis != Basis::Unknown;
+        *if judged { &mut closed.verified } else { &mut closed.unverified } += 1;
+        self.state = match self.state {
+            HashState::Desync => HashState::Desync,
+            _ if judged => HashState::Match,
+            _ => HashState::Timeout,
+        };
+    }
+
+    /// Takes any report but one that confirms a truth that was given.
+    fn weigh(
+        &mut self,
+        (seat, checksum): Vote,
+        awaited: bool,
+        ballots: &mut Ballots,
+        out: &mut VecDeque<Finding>,
+    ) {
+        match self.basis {
+            Basis::Unknown if awaited => self.vote(seat, checksum, ballots, out),
+            Basis::Unknown => {}
+            Basis::Majority if !awaited || self.truth == checksum => {}
+            Basis::Majority | Basis::Given | Basis::Confirmed => {
+                if awaited {
+                    self.has_votes = true;
+                    ballots.add(self.tick, (seat, checksum));
+                }
+                self.blame(seat, checksum, out);
+            }
+        }
     }
 
     #[cold]

@@ -75,8 +75,7 @@ impl FrameHistory {
     #[must_use]
     #[inline]
     pub fn get(&self, tick: Tick) -> Option<&[u8]> {
-        let index = usize::try_from(tick.checked_sub(self.oldest())?).ok()?;
-        self.frames.get(index)
+        self.get_with_span(tick).map(|(frame, _)| frame)
     }
 
     /// The first tick that is kept; one past [`Self::newest`] if none is.
@@ -108,10 +107,12 @@ impl FrameHistory {
     }
 
     /// The frame of `tick`, and the [positions](Self::position) before and after it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get_with_span(&self, tick: Tick) -> Option<(&[u8], Range<u64>)> {
-        let (frame, start) = (self.get(tick)?, self.position(tick - 1)?);
-        Some((frame, start..start + (frame.len() + FRAME_OVERHEAD) as u64))
+        let index = usize::try_from(tick.checked_sub(self.oldest())?).ok()?;
+        let (start, frame) = self.frames.get(index)?;
+        let start = start.wrapping_add((tick - 1).wrapping_mul(FRAME_OVERHEAD as u64));
+        Some((frame, start..start.wrapping_add((frame.len() + FRAME_OVERHEAD) as u64)))
     }
 
     #[inline]

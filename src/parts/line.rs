@@ -23,10 +23,9 @@ pub(super) struct Line {
 /// Splits off the first record's target and command.
 #[inline]
 fn split(records: &[u8]) -> Option<(Tick, &[u8], &[u8])> {
-    let (target, rest) = records.split_first_chunk()?;
-    let (len, rest) = rest.split_first_chunk()?;
-    let (command, rest) = rest.split_at_checked(u32::from_le_bytes(*len) as usize)?;
-    Some((Tick::from_le_bytes(*target), command, rest))
+    let (&[target @ .., a, b, c, d], rest) = records.split_first_chunk::<HEAD>()?;
+    let (command, rest) = rest.split_at_checked(u32::from_le_bytes([a, b, c, d]) as usize)?;
+    Some((Tick::from_le_bytes(target), command, rest))
 }
 
 impl Line {

@@ -45,10 +45,11 @@ impl Ring {
         }
     }
 
+    /// A string's position, and its bytes.
     #[inline]
-    pub(super) fn get(&self, index: usize) -> Option<&[u8]> {
+    pub(super) fn get(&self, index: usize) -> Option<(u64, &[u8])> {
         let (start, end) = (self.position(index)?, self.position(index + 1)?);
-        Some(&self.bytes[self.offset(start)..][..(end - start) as usize])
+        Some((start, &self.bytes[self.offset(start)..][..(end - start) as usize]))
     }
 
     /// `usual_len` is how many strings there will mostly be. The buffers grow to just hold those.
@@ -133,7 +134,7 @@ mod tests {
                     ring.pop();
                     model.pop_front();
                 }
-                let held = (0..=model.len()).map_while(|index| ring.get(index));
+                let held = (0..=model.len()).map_while(|index| Some(ring.get(index)?.1));
                 prop_assert!(held.eq(model.iter().map(Vec::as_slice)));
                 prop_assert_eq!(ring.size(), model.iter().map(Vec::len).sum::<usize>());
                 prop_assert_eq!(ring.position(0), Some(end - ring.size() as u64));

@@ -79,6 +79,14 @@ const ROUND: Nanos = 250 * MS;
 /// A room that can't keep time falls no further behind its clock than this.
 const OVERLOAD_LAG: Nanos = 150 * MS;
 
+/// What a poll has come to.
+enum Next {
+    /// The outbox or the recorder has something for the host.
+    Duty,
+    Wait(Nanos),
+    Finished,
+}
+
 /// The server of one match: a state machine with no sockets and no clock.
 ///
 /// Give it what the transport did with [`handle`](Self::handle), then call [`poll`](Self::poll)
@@ -149,24 +157,21 @@ impl<S: Simulation> Room<S> {
     ///
     /// [`Self::handle`] calls the world only in [`Phase::Lobby`], to start it.
     pub fn try_poll(&mut self, now: Duration) -> Option<Output<'_>> {
-        self.next_output(now, None, self.world().is_none())
+        let next = self.work(now, None, self.world().is_none())?;
+        Some(self.output(next, now))
     }
 
     /// Polls a relay room that shares its thread with a client, whose world is `local`. That world has
     /// a say in which commands run, and its steps count as the room's own work.
     #[inline(always)]
     pub(crate) fn poll_beside(&mut self, now: Duration, local: Option<&Runner<S>>) -> Output<'_> {
-        self.next_output(now, local, true).unwrap_or(Output::Finished)
+        let next = self.work(now, local, true).unwrap_or(Next::Finished);
+        self.output(next, now)
     }
 
-    /// Gives `None` only if it may not work, and a timer or a tick is due.
+    /// Does all that is due. Gives `None` if that is a timer or a tick, and it may not work.
     #[inline(always)]
-    fn next_output(
-        &mut self,
-        now: Duration,
-        local: Option<&Runner<S>>,
-        may_work: bool,
-    ) -> Option<Output<'_>> {
+    fn work(&mut self, now: Duration, local: Option<&Runner<S>>, may_work: bool) -> Option<Next> {
         if let Some(wake) = self.clock.advance(now) {
             self.workload.note_wake(wake);
             self.authority.note_overslept(
@@ -184,26 +189,37 @@ impl<S: Simulation> Room<S> {
             if let Some(id) = self.peers.pop_scheduled() {
                 self.serve(id);
             } else if self.phase() == Phase::Finished {
-                return Some(Output::Finished);
+                return Some(Next::Finished);
             } else if self.timers.any_due(self.clock.awake()) {
-                may_work.then(|| self.run_timers())?;
+                may_work.then_some(())?;
+                self.run_timers();
             } else {
                 let until_tick = self.next_tick().map(|due| due - self.clock.real());
                 if until_tick.is_none_or(|time| time > 0) || !self.workload.may_step(u32::MAX) {
                     let idle = self.timers.deadline() - self.clock.awake();
                     self.workload.note_wait();
-                    let time = until_tick.map_or(idle, |it| it.min(idle));
-                    return Some(Output::Wait(self.clock.wait(now, time)));
+                    return Some(Next::Wait(until_tick.map_or(idle, |it| it.min(idle))));
                 }
-                may_work.then(|| self.run_tick(local))?;
+                may_work.then_some(())?;
+                self.run_tick(local);
             }
         }
-        Some(match self.outbox.pop() {
+        Some(Next::Duty)
+    }
+
+    #[inline(always)]
+    fn output(&mut self, next: Next, now: Duration) -> Output<'_> {
+        match next {
+            Next::Wait(time) => return Output::Wait(self.clock.wait(now, time)),
+            Next::Finished => return Output::Finished,
+            Next::Duty => {}
+        }
+        match self.outbox.pop() {
             Some(Duty::Send(transmit)) => Output::Send(transmit),
             Some(Duty::Close(conn)) => Output::Close(conn),
             Some(Duty::Event(event)) => Output::Event(event),
             None => Output::Record(self.sequencer.recorder().map_or(&[], |it| it.output())),
-        })
+        }
     }
 
     /// Gives the time to all that was handled since the last poll.
@@ -259,6 +275,7 @@ impl<S: Simulation> Room<S> {
         is_ticking.then(|| self.sequencer.next_due(self.clock.real()))?
     }
 
+    #[inline(never)]
     fn run_tick(&mut self, local: Option<&Runner<S>>) {
         if self.workload.is_overloaded(self.sequencer.interval())
             && self.sequencer.slip(self.clock.real(), OVERLOAD_LAG)
@@ -318,7 +335,7 @@ impl<S: Simulation> Room<S> {
     }
 
     /// Has every world's checksum of this tick judged.
-    #[inline]
+    #[inline(always)]
     fn check_tick(&mut self) {
         let (tick, truth) = (self.tick(), self.authority.checksum(&mut self.outbox));
         self.referee.open(tick, truth, self.clock.awake());
@@ -327,7 +344,7 @@ impl<S: Simulation> Room<S> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_keyframe_if_due(&mut self) {
         if self.sequencer.take_keyframe_due(&self.config) {
             self.with_catchup(Catchup::owe_keyframe);
@@ -346,6 +363,7 @@ impl<S: Simulation> Room<S> {
     }
 
     /// Runs one of catching up's steps, and carries out the departures after it.
+    #[inline(never)]
     fn with_catchup<T>(&mut self, step: impl FnOnce(&mut Catchup, &mut Context<'_, S>) -> T) -> T {
         let mut cx = Context {
             now: self.clock.awake(),
@@ -407,6 +425,7 @@ impl<S: Simulation> Room<S> {
         }
     }
 
+    #[inline(never)]
     fn run_timers(&mut self) {
         let now = self.clock.awake();
         if self.timers.take(Timer::Round, now) {
@@ -524,6 +543,7 @@ impl<S: Simulation> Room<S> {
         }
     }
 
+    #[inline(never)]
     fn act_on(&mut self, verdict: Verdict) {
         match verdict {
             Verdict::Diverged(divergence) => self.on_diverged(divergence),

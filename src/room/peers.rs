@@ -368,28 +368,26 @@ impl Peers {
     ) -> Vec<PeerId> {
         let (live, delayed) = (sequencer.tick(), sequencer.horizon(None));
         let mut fell_behind = Vec::new();
-        if delayed == live || self.spectators.is_empty() {
-            self.send_newest(live, |_| true, sequencer, now, outbox, &mut fell_behind);
-        } else {
-            for (tick, is_seated) in [(live, true), (delayed, false)] {
-                let in_group = |peer: &Peer| peer.seat().is_some() == is_seated;
-                self.send_newest(tick, in_group, sequencer, now, outbox, &mut fell_behind);
-            }
+        let is_split = delayed != live && !self.spectators.is_empty();
+        self.send_newest(live, is_split.then_some(true), sequencer, now, outbox, &mut fell_behind);
+        if is_split {
+            self.send_newest(delayed, Some(false), sequencer, now, outbox, &mut fell_behind);
         }
         fell_behind
     }
 
-    /// Sends the frame of `tick` to a group of peers, in as few messages as will do.
-    #[inline]
+    /// Sends the frame of `tick`, in as few messages as will do, to everyone or else to those who are
+    /// `seated`, or are not.
     fn send_newest(
         &mut self,
         tick: Tick,
-        in_group: impl Fn(&Peer) -> bool,
+        seated: Option<bool>,
         sequencer: &Sequencer,
         now: Awake,
         outbox: &mut Outbox,
         fell_behind: &mut Vec<PeerId>,
     ) {
+        let in_group = |peer: &Peer| seated.is_none_or(|seated| peer.seat().is_some() == seated);
         let (history, source) =
             (sequencer.history(), Source::new(sequencer, tick, self.limits, now));
         let newest = history.get_with_span(tick);
@@ -418,40 +416,49 @@ impl Peers {
         if !unsent.is_sorted_by_key(|unsent| unsent.0) {
             unsent.sort_unstable();
         }
-        for group in unsent.chunk_by(|a, b| a.0 == b.0) {
-            let ids = group.iter().map(|unsent| unsent.1);
-            match group[0].0 {
-                0 => fell_behind.extend(
-                    ids.filter(|&id| self.send_frames(id, sequencer, now, outbox).is_err()),
-                ),
-                count => {
+        let mut rest = &unsent[..];
+        while let Some(&(count, id)) = rest.first() {
+            let sent = match count {
+                0 => {
+                    fell_behind
+                        .extend(self.send_frames(id, sequencer, now, outbox).err().map(|_| id));
+                    1
+                }
+                _ => {
                     let first = tick + 1 - u64::from(count);
                     let earlier = (0..count - 1)
                         .map(|index| history.get(first + u64::from(index)).unwrap_or_default());
-                    self.share_datagram(ids, outbox, |out| {
+                    let group = rest.iter().take_while(|it| it.0 == count).map(|it| it.1);
+                    self.share_datagram(group, outbox, |out| {
                         frames::write_brief(out, first, earlier, frame)
-                    });
+                    })
                 }
-            }
+            };
+            rest = &rest[sent..];
         }
         unsent.clear();
         self.unsent = unsent;
     }
 
+    /// Returns to how many it went.
     #[inline]
     fn share_datagram(
         &mut self,
-        ids: impl Iterator<Item = PeerId> + Clone,
+        ids: impl Iterator<Item = PeerId>,
         outbox: &mut Outbox,
         write: impl FnOnce(&mut Vec<u8>),
-    ) {
-        ids.clone().for_each(|id| outbox.address(self[id].conn()));
-        let len = outbox.post(Lane::Datagram, usize::MAX, write);
-        ids.for_each(|id| self[id].connection_mut().note_sent(len));
+    ) -> usize {
+        outbox.share(Lane::Datagram, write, |len, recipients| {
+            for id in ids {
+                let connection = self[id].connection_mut();
+                connection.note_sent(len);
+                recipients.push(connection.id());
+            }
+        })
     }
 
     /// Sends one peer the frames that it lacks.
-    #[inline]
+    #[inline(never)]
     pub(super) fn send_frames(
         &mut self,
         id: PeerId,

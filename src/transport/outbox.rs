@@ -141,21 +141,46 @@ impl<E> Outbox<E> {
         max: usize,
         write: impl FnOnce(&mut Vec<u8>),
     ) -> usize {
-        let to = self.addressed..self.recipients.len() as u32;
-        let start = self.bytes.len();
-        if !to.is_empty() {
-            write(&mut self.bytes);
+        if self.recipients.len() == self.addressed as usize {
+            return 0;
         }
+        let start = self.bytes.len();
+        write(&mut self.bytes);
         let len = self.bytes.len() - start;
         if len == 0 || len > max {
             self.bytes.truncate(start);
-            self.recipients.truncate(to.start as usize);
+            self.recipients.truncate(self.addressed as usize);
             return 0;
         }
-        self.addressed = to.end;
-        self.bytes_sent += len as u64 * u64::from(to.end - to.start);
-        self.items.push(Item::Send { to, lane, len });
+        self.push_message(lane, len);
         len
+    }
+
+    /// Queues a message for those whom `address` adds, given its length. Returns how many they are, which
+    /// must be one at least.
+    #[inline(always)]
+    pub(crate) fn share(
+        &mut self,
+        lane: Lane,
+        write: impl FnOnce(&mut Vec<u8>),
+        address: impl FnOnce(usize, &mut Vec<ConnId>),
+    ) -> usize {
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        let len = self.bytes.len() - start;
+        address(len, &mut self.recipients);
+        self.push_message(lane, len)
+    }
+
+    /// Returns the number of its recipients.
+    #[inline(always)]
+    fn push_message(&mut self, lane: Lane, len: usize) -> usize {
+        let to = self.addressed..self.recipients.len() as u32;
+        let count = to.end - to.start;
+        self.addressed = to.end;
+        self.bytes_sent += len as u64 * u64::from(count);
+        self.items.push(Item::Send { to, lane, len });
+        count as usize
     }
 
     #[inline]

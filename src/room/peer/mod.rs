@@ -478,7 +478,7 @@ impl Peer {
 
     /// How it gets the newest frame, which has this `span` in the history. If that is in a message
     /// that it shares with others, the caller must send it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn share_frame(&mut self, source: &Source<'_>, span: &Range<u64>) -> Delivery {
         let mut source = *source;
         if self.is_transferring() {

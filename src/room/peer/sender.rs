@@ -172,7 +172,7 @@ impl FrameSender {
 
     /// Finds a message that this client can share with others. If there is one, the newest frame counts
     /// as sent. `span` is that frame's place in the history.
-    #[inline]
+    #[inline(always)]
     pub(super) fn share_newest(&mut self, source: &Source<'_>, span: &Range<u64>) -> Delivery {
         if !self.flowing {
             return Delivery::None;

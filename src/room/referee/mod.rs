@@ -288,7 +288,7 @@ impl Referee {
     }
 
     /// Stops waiting for the reports whose time has run out.
-    #[inline]
+    #[inline(always)]
     pub(super) fn expire(&mut self, now: Awake) {
         self.hashes.expire_at(now.since_start());
     }

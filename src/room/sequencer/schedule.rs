@@ -133,6 +133,9 @@ impl Schedule {
     fn due(&self, tick: Tick) -> Real {
         let per_second = u64::from(self.tick_rate * self.pace.speed);
         let count = (tick - self.origin.0) * u64::from(NORMAL_SPEED);
+        if let Some(product) = count.checked_mul(1_000_000_000) {
+            return self.origin.1 + product.div_ceil(per_second) as Nanos;
+        }
         let nanos = (count % per_second * 1_000_000_000).div_ceil(per_second);
         self.origin.1 + (count / per_second * 1_000_000_000 + nanos) as Nanos
     }
