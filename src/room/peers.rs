@@ -166,6 +166,10 @@ impl Peers {
     pub(super) fn admit(&mut self, id: PeerId, role: Role) {
         let serial = self.slot(id).serial;
         self.strangers.remove(&serial);
+        if self.strangers.is_empty() {
+            // An emptied map keeps its root.
+            self.strangers = BTreeMap::new();
+        }
         match role {
             Role::Player(seat) => self.seats[seat.index()].peer = Some(id),
             Role::Spectator(ticket) => _ = self.spectators.insert(ticket.into(), id),

@@ -11,7 +11,7 @@ use crate::io::{Lane, Transmit};
 
 /// A buffer that a snapshot or a catch-up grew past this is given back.
 const KEPT_CAPACITY: usize = 1 << 20;
-const KEPT_PARCELS: usize = 4;
+const KEPT_PARCELS: usize = 2;
 
 pub(crate) enum Duty<'a, E> {
     Send(Transmit<'a>),

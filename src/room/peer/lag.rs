@@ -1,5 +1,7 @@
 //! How far a peer's world has stepped, and whether its machine can keep up.
 
+use alloc::boxed::Box;
+
 use crate::ids::Tick;
 use crate::time::{Awake, Nanos, SECOND};
 
@@ -13,7 +15,7 @@ pub(in crate::room) struct Lag {
     /// The ticks by which its machine, and not its link, was behind at its last report.
     machine: u64,
     /// When it was first seen over the limit, by how much, and at what tick.
-    window: Option<(Awake, u64, Tick)>,
+    window: Option<Box<(Awake, u64, Tick)>>,
     /// How long its last snapshot took, from the offer to the load.
     snapshot_time: Nanos,
 }
@@ -66,13 +68,14 @@ impl Lag {
             self.window = None;
             return None;
         }
-        let (since, before, stepped) =
-            *self.window.get_or_insert((now, self.machine, self.stepped));
+        let latest = (now, self.machine, self.stepped);
+        let start = self.window.get_or_insert_with(|| Box::new(latest));
+        let (since, before, stepped) = **start;
         // With no word since, it may be in the middle of a long call.
         if now - since < window || (self.stepped == stepped && self.machine == before) {
             return None;
         }
-        self.window = Some((now, self.machine, self.stepped));
+        **start = latest;
         Some((before.saturating_sub(self.machine), now - since))
     }
 }
