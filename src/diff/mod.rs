@@ -16,11 +16,14 @@
 //! Maps are compared by key and floats by their bits. Serde shows a set as a sequence, so the order
 //! of a `HashSet` counts.
 //!
-//! A [`Diff`] holds the first 32 differences, with values cut at 120 characters and paths at 240.
+//! A [`Diff`] counts every difference and shows 32, or one for each field of a struct in which more
+//! differ. It takes them from each part of the value in turn, so a cache that differs everywhere
+//! does not hide the unit that differs once. Values are cut at 120 characters and paths at 240.
 //! What lies more than 256 levels deep is not compared. It says so when it leaves anything out.
 
 mod compare;
 mod record;
+mod sample;
 mod show;
 mod tape;
 #[cfg(test)]
@@ -38,14 +41,17 @@ use serde::de::DeserializeOwned;
 use crate::codec;
 use crate::state_error::StateError;
 use record::Recorder;
+use sample::Sample;
 
 /// Compares two values through their `Serialize`.
 #[must_use]
 pub fn values<T: Serialize + ?Sized>(left: &T, right: &T) -> Diff {
     let mut recorder = Recorder::default();
     let (left, right) = (recorder.record(left), recorder.record(right));
-    let (differences, more) = compare::tapes(&left, &right, &recorder.names);
-    Diff { differences, more, unread: recorder.unread, bytes_differ: left != right }
+    let Sample { mut shown, count, parts } = compare::tapes(&left, &right, &recorder.names);
+    shown.sort_by_key(|&(place, _)| place);
+    let differences = shown.into_iter().map(|(_, difference)| difference).collect();
+    Diff { differences, count, parts, unread: recorder.unread, bytes_differ: left != right }
 }
 
 /// Compares two states of type `T` that [`codec::encode`] wrote.
@@ -72,7 +78,8 @@ pub fn states<T: Serialize + DeserializeOwned>(
 #[derive(Clone, Debug)]
 pub struct Diff {
     differences: Vec<Difference>,
-    more: bool,
+    count: usize,
+    parts: Vec<Part>,
     /// Why a part could not be compared.
     unread: Option<String>,
     bytes_differ: bool,
@@ -80,12 +87,26 @@ pub struct Diff {
 
 impl Diff {
     const EQUAL: Self =
-        Self { differences: Vec::new(), more: false, unread: None, bytes_differ: false };
+        Self { differences: Vec::new(), count: 0, parts: Vec::new(), unread: None, bytes_differ: false };
 
-    /// The differences, in the order of the left value's fields.
+    /// The differences that are shown, in the order of the left value's fields.
     #[must_use]
     pub fn differences(&self) -> &[Difference] {
         &self.differences
+    }
+
+    /// How many differences there are, with those that are not shown.
+    #[must_use]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The top-level parts that differ, each with its count. If only one does, and it has parts of its
+    /// own, these are given instead. A list has no parts, and neither has a map in which over 32
+    /// entries differ.
+    #[must_use]
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
     }
 
     /// Whether every field was compared, and none differs. Equal values may still encode to
@@ -99,7 +120,7 @@ impl Diff {
     /// or failed to serialize.
     #[must_use]
     pub fn is_cut(&self) -> bool {
-        self.more || self.unread.is_some()
+        self.count > self.differences.len() || self.unread.is_some()
     }
 }
 
@@ -115,13 +136,30 @@ impl fmt::Display for Diff {
             }
             None => f.write_str("no field differs")?,
         }
-        if self.more {
-            f.write_str("\n... and more differences")?;
+        if self.count > self.differences.len() {
+            write!(f, "\n... and more differences, {} in all", self.count)?;
+            self.parts.iter().try_for_each(|part| write!(f, "\n  {part}"))?;
         }
         match &self.unread {
             Some(why) => write!(f, "\n... and a part was not compared: {why}"),
             None => Ok(()),
         }
+    }
+}
+
+/// A part of a value that differs, such as `812 in units`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Part {
+    /// The way to it, with which the paths of its differences start.
+    pub path: String,
+    /// How many differences it has.
+    pub count: usize,
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in {}", self.count, self.path)
     }
 }
 

@@ -110,7 +110,53 @@ fn the_count_is_bounded() {
     assert!(!values(&vec![0; 32], &vec![1; 32]).is_cut());
     let diff = values(&vec![0; 33], &vec![1; 33]);
     assert_eq!(diff.differences().len(), 32);
-    assert!(diff.is_cut() && diff.to_string().ends_with("and more differences"));
+    assert!(diff.is_cut() && diff.to_string().ends_with("and more differences, 33 in all"));
+}
+
+#[derive(Serialize)]
+struct Scene {
+    cache: Vec<[u32; 3]>,
+    gravity: u32,
+    bodies: Vec<u32>,
+}
+
+fn scene(push: u32) -> Scene {
+    let bodies = (0..250).map(|body| if body == 77 { push } else { 0 }).collect();
+    Scene { cache: vec![[push; 3]; 1000], gravity: 10, bodies }
+}
+
+#[test]
+fn a_cache_that_differs_everywhere_does_not_hide_the_body_that_differs_once() {
+    let report = text(scene(0), scene(1));
+    assert!(report.starts_with("cache[0][0]: 0 != 1\ncache[1][0]: 0 != 1\n"), "{report}");
+    let end = "\nbodies[77]: 0 != 1\n... and more differences, 3001 in all\n  3000 in cache\n  1 in bodies";
+    assert!(report.ends_with(end) && report.lines().count() == 32 + 3, "{report}");
+}
+
+#[test]
+fn the_report_is_spread_inside_a_part_too_and_a_lone_part_gives_way_to_its_own() {
+    let paths = |diff: &super::Diff| Vec::from_iter(diff.parts().iter().map(|it| it.path.clone()));
+    let diff = values(&(scene(0), vec![0; 99]), &(scene(1), vec![1; 99]));
+    assert!(diff.to_string().contains("[0].bodies[77]"), "{diff}");
+    assert_eq!((paths(&diff), diff.count()), (vec!["[0]".into(), "[1]".into()], 3100));
+    assert_eq!(paths(&values(&(scene(0), 5), &(scene(1), 5))), ["[0].cache", "[0].bodies"]);
+}
+
+#[test]
+fn every_field_of_a_wide_struct_is_shown_but_not_every_entry_of_a_map() {
+    struct Wide(u8);
+    impl Serialize for Wide {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            use serde::ser::SerializeStruct;
+            let mut fields = serializer.serialize_struct("Wide", 40)?;
+            (0..40).try_for_each(|_| fields.serialize_field("field", &[self.0; 2]))?;
+            fields.end()
+        }
+    }
+    let sizes = |diff: super::Diff| (diff.differences().len(), diff.parts().len(), diff.count());
+    assert_eq!(sizes(values(&Wide(0), &Wide(1))), (40, 40, 80));
+    let map = |value| BTreeMap::from_iter((0..40).map(|key| (key, value)));
+    assert_eq!(sizes(values(&map(0), &map(1))), (32, 0, 40));
 }
 
 #[test]
