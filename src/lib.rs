@@ -116,6 +116,7 @@ mod lobby;
 mod local;
 mod message;
 pub mod parts;
+mod prefetch;
 mod queue;
 mod reason;
 pub mod replay;

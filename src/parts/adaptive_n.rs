@@ -8,6 +8,7 @@ use core::time::Duration;
 
 use crate::format::control::NORMAL_SPEED;
 use crate::ids::{Seat, Tick};
+use crate::prefetch::{touch, touch_all};
 
 const PLAIN_SAMPLES: usize = 3;
 /// A second's worth, with a sample a tick, but no more than this.
@@ -195,6 +196,12 @@ impl AdaptiveN {
     pub(crate) fn jump(&mut self, rtt_micros: u64, tick: Tick) {
         let delay = self.covering(rtt_micros).clamp(self.min, self.max);
         self.pending = Some(DelayChange { delay, at: tick });
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        touch(self.current);
+        touch_all(&self.players, |samples| samples.newest);
     }
 
     /// The delay that is announced, or else the one in force.

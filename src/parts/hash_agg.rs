@@ -7,6 +7,7 @@ use core::time::Duration;
 
 use super::ballots::{Ballots, Vote};
 use crate::ids::{Seat, Tick};
+use crate::prefetch::touch;
 
 /// Where the check of one tick stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -391,6 +392,14 @@ impl HashAgg {
         let most = votes.chunk_by(|a, b| a == b).map(<[u64]>::len).max().unwrap_or(0);
         let is_outvoted = most >= 2 && 2 * most > slot.electorate.into();
         Some(if is_outvoted { Support::Outvoted } else { Support::Unconfirmed })
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        let slots = [self.slots.front(), self.slots.get(self.first_open), self.slots.back()];
+        slots.into_iter().for_each(|slot| touch(slot.map(|slot| slot.tick)));
+        touch(self.awaited.back().copied());
+        touch((self.expected.first().copied(), self.overdue.first().copied()));
     }
 
     /// Queues what the caller has found out by itself.

@@ -66,6 +66,11 @@ impl FrameHistory {
         self.pinned = tick;
     }
 
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        self.frames.prefetch();
+    }
+
     /// Also keeps the frames after `tick`, until the next [`Self::pin_after`].
     pub(crate) fn extend_pin(&mut self, tick: Tick) {
         self.pinned = Some(self.pinned.map_or(tick, |pinned| pinned.min(tick)));

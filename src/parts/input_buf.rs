@@ -146,6 +146,11 @@ impl InputBuf {
         self.sealed
     }
 
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        self.lines.iter().for_each(|line| line.commands.prefetch());
+    }
+
     /// Seals the next tick with no commands in it.
     pub(crate) fn skip(&mut self) {
         self.sealed = self.sealed.saturating_add(1);

@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 
 use crate::format::control::COMMAND_OVERHEAD;
 use crate::ids::Tick;
+use crate::prefetch::touch_all;
 
 /// The longest command that a line can hold.
 pub(super) const MAX_COMMAND: usize = u32::MAX as usize;
@@ -70,6 +71,11 @@ impl Line {
             self.records[at..][..8].copy_from_slice(&target.min(tick).to_le_bytes());
             at = next;
         }
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        touch_all(&self.records[self.front..], |&byte| byte);
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (Tick, &[u8])> {

@@ -6,6 +6,8 @@
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
+use crate::prefetch::{touch, touch_all};
+
 /// The most bytes that there may be before the newest string.
 pub(super) const MAX_BYTES: usize = u32::MAX as usize;
 
@@ -72,6 +74,13 @@ impl Ring {
     pub(super) fn pop(&mut self) {
         self.front = self.position(1).unwrap_or(self.end);
         self.starts.pop_front();
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        touch((self.starts.front().copied(), self.starts.back().copied()));
+        let next = &self.bytes[self.offset(self.end)..];
+        touch_all(&next[..next.len().min(128)], |&byte| byte);
     }
 
     #[inline]

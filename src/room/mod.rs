@@ -50,6 +50,7 @@ pub use stats::{PlayerStats, RoomStats};
 
 use crate::format::checkpoint::SavedSnapshot;
 use crate::format::control::{Limits, NORMAL_SPEED, Pace};
+use crate::prefetch::touch;
 
 use crate::format::messages::ToClient;
 use crate::ids::{Seat, SeatState, Tick};
@@ -159,6 +160,19 @@ impl<S: Simulation> Room<S> {
     pub fn try_poll(&mut self, now: Duration) -> Option<Output<'_>> {
         let next = self.work(now, None, self.world().is_none())?;
         Some(self.output(next, now))
+    }
+
+    /// Starts loading the memory that the next tick needs, all at once, and changes nothing.
+    ///
+    /// It is for a host that goes through thousands of rooms in turn, so that each has left the processor's
+    /// cache by its next tick. Call it just before giving a room that tick's messages. For a room that is
+    /// still in the cache it only costs time.
+    pub fn prefetch(&self) {
+        self.peers.prefetch();
+        self.referee.prefetch();
+        self.sequencer.prefetch();
+        touch(self.config.command_filter.is_some());
+        touch(self.authority.runner().and_then(|world| world.checked_bytes().first().copied()));
     }
 
     /// Polls a relay room that shares its thread with a client, whose world is `local`. That world has

@@ -15,6 +15,7 @@ use crate::format::extensions::Down;
 use crate::format::frames;
 use crate::ids::{ConnId, Seat, Tick, Ticket, TicketKey};
 use crate::io::Lane;
+use crate::prefetch::touch;
 use crate::reason::Reason;
 use crate::time::Awake;
 
@@ -481,6 +482,14 @@ impl Peers {
         let playing = self.players().filter(|(_, peer)| peer.is_playing());
         let backlogs = playing.filter_map(|(_, peer)| sequencer.bytes_after(peer.acked()?));
         backlogs.min().is_some_and(|least| least > limit)
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        for slot in self.slots.iter().flatten() {
+            touch(slot.is_touched);
+            slot.peer.prefetch();
+        }
     }
 
     pub(super) fn fill_stats(&self, stats: &mut RoomStats) {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use bench_driver::table::Table;
-use bench_driver::tape::{Fleet, STAGGER, Tape};
+use bench_driver::tape::{Fleet, Playback, STAGGER, Tape};
 use bench_driver::{Load, TICKS_PER_MINUTE, WARM_UP};
 use lockstep_room::Lane;
 use serde::Serialize;
@@ -53,11 +53,20 @@ pub struct Comparison {
 #[derive(Serialize)]
 pub struct ManyRooms {
     pub rooms: usize,
+    #[serde(flatten)]
+    pub reliable: FleetTimes,
+    pub datagram: FleetTimes,
+}
+
+#[derive(Serialize)]
+pub struct FleetTimes {
     /// A whole tick is too long to escape interruption on a busy machine. So it is timed in slices,
     /// and this is the sum of each slice's median.
     pub tick_ms: f64,
     /// The median of whole ticks. On a quiet machine the two agree.
     pub wall_tick_ms: f64,
+    /// As `tick_ms`, with `Room::prefetch` before each room's messages.
+    pub prefetched_tick_ms: f64,
 }
 
 pub fn compare(players: u16) -> Comparison {
@@ -106,24 +115,53 @@ pub fn compare(players: u16) -> Comparison {
     }
 }
 
-/// Every tick goes through all the rooms in order, so none finds its memory still in the cache.
 pub fn many_rooms() -> ManyRooms {
-    let tape = Tape::record(8, Lane::Reliable, WARM_UP, STAGGER + FLEET_TICKS);
-    let mut slice_times = vec![Vec::new(); FLEET_ROOMS.div_ceil(STAGGER)];
-    let mut wall_times = Vec::new();
-    Fleet::new(&tape, FLEET_ROOMS).checked(FLEET_TICKS, |fleet| {
+    let [reliable, datagram] = [Lane::Reliable, Lane::Datagram].map(time_fleet);
+    ManyRooms { rooms: FLEET_ROOMS, reliable, datagram }
+}
+
+/// Every tick goes through all the rooms in order, so none finds its memory still in the cache. Ticks
+/// with and without `Room::prefetch` take turns.
+fn time_fleet(lane: Lane) -> FleetTimes {
+    let tape = Tape::record(8, lane, WARM_UP, STAGGER + 2 * FLEET_TICKS);
+    let (mut plain, mut prefetched) = (FleetClock::new(), FleetClock::new());
+    Fleet::new(&tape, FLEET_ROOMS).checked(2 * FLEET_TICKS, |fleet| {
         for _ in 0..FLEET_TICKS {
-            let start = Instant::now();
-            for (rooms, times) in fleet.rooms.chunks_mut(STAGGER).zip(&mut slice_times) {
-                times.push(nanos(|| rooms.iter_mut().for_each(|room| room.run(1))) / 1e6);
-            }
-            wall_times.push(start.elapsed().as_secs_f64() * 1e3);
+            plain.time_tick(fleet, |room| room.run(1));
+            prefetched.time_tick(fleet, Playback::run_prefetched);
         }
     });
-    ManyRooms {
-        rooms: FLEET_ROOMS,
-        tick_ms: slice_times.iter_mut().map(|times| median(times)).sum(),
-        wall_tick_ms: median(&mut wall_times),
+    FleetTimes {
+        tick_ms: plain.tick_ms(),
+        wall_tick_ms: median(&mut plain.wall_times),
+        prefetched_tick_ms: prefetched.tick_ms(),
+    }
+}
+
+/// Times in milliseconds.
+struct FleetClock {
+    slice_times: Vec<Vec<f64>>,
+    wall_times: Vec<f64>,
+}
+
+impl FleetClock {
+    fn new() -> Self {
+        Self {
+            slice_times: vec![Vec::new(); FLEET_ROOMS.div_ceil(STAGGER)],
+            wall_times: Vec::new(),
+        }
+    }
+
+    fn time_tick<'a>(&mut self, fleet: &mut Fleet<'a>, tick: impl Fn(&mut Playback<'a>)) {
+        let start = Instant::now();
+        for (rooms, times) in fleet.rooms.chunks_mut(STAGGER).zip(&mut self.slice_times) {
+            times.push(nanos(|| rooms.iter_mut().for_each(&tick)) / 1e6);
+        }
+        self.wall_times.push(start.elapsed().as_secs_f64() * 1e3);
+    }
+
+    fn tick_ms(&mut self) -> f64 {
+        self.slice_times.iter_mut().map(|times| median(times)).sum()
     }
 }
 

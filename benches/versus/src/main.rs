@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use duel::{Duel, Side};
-use figures::Comparison;
+use figures::{Comparison, FleetTimes, ManyRooms};
 use lockstep_room::Lane;
 
 const USAGE: &str = "\
@@ -71,21 +71,27 @@ fn print_json(out: &mut impl Write) -> io::Result<()> {
 }
 
 fn print_table(out: &mut impl Write) -> io::Result<()> {
+    let mut ggrs_ns = 0.0;
     for players in PLAYERS {
+        let comparison = figures::compare(players);
         let title = format!("{players} players, per tick");
         writeln!(out, "{title:<34}{:>12}{:>12}{:>12}", "reliable", "datagrams", "ggrs")?;
-        for (label, decimals, cells) in rows(&figures::compare(players)) {
-            let cells: String = cells.iter().map(|cell| format!("{cell:>12.decimals$}")).collect();
-            writeln!(out, "{label:<34}{cells}")?;
-        }
-        writeln!(out)?;
+        print_rows(out, &rows(&comparison))?;
+        ggrs_ns = comparison.ggrs_ns;
     }
-    let figures::ManyRooms { rooms, tick_ms, wall_tick_ms } = figures::many_rooms();
-    writeln!(
-        out,
-        "{rooms} busy rooms of 8: {tick_ms:.1} ms a tick ({wall_tick_ms:.1} with interruptions)\n"
-    )?;
+    let many = figures::many_rooms();
+    let title = format!("{} busy rooms of 8, per tick", many.rooms);
+    writeln!(out, "{title:<34}{:>12}{:>12}", "reliable", "datagrams")?;
+    print_rows(out, &fleet_rows(&many, ggrs_ns))?;
     print_duel(out, &duel::compare())
+}
+
+fn print_rows(out: &mut impl Write, rows: &[Row]) -> io::Result<()> {
+    for (label, decimals, cells) in rows {
+        let cells: String = cells.iter().map(|cell| format!("{cell:>12.decimals$}")).collect();
+        writeln!(out, "{label:<34}{cells}")?;
+    }
+    writeln!(out)
 }
 
 fn print_duel(out: &mut impl Write, duel: &Duel) -> io::Result<()> {
@@ -116,8 +122,24 @@ fn duel_cells(side: &Side) -> String {
     work + &times.map(|ms| format!("{ms:>10.1}")).concat()
 }
 
-/// Each row's label, its decimal places, and its cells from the left.
-fn rows(c: &Comparison) -> [(&'static str, usize, Vec<f64>); 10] {
+/// A label, its decimal places, and its cells from the left.
+type Row = (&'static str, usize, Vec<f64>);
+
+/// `ggrs_ns` is the tick of a match of 8.
+fn fleet_rows(many: &ManyRooms, ggrs_ns: f64) -> [Row; 5] {
+    let cells =
+        |cell: &dyn Fn(&FleetTimes) -> f64| vec![cell(&many.reliable), cell(&many.datagram)];
+    let ratio = |ms: f64| ggrs_ns / (ms * 1e6 / many.rooms as f64);
+    [
+        ("all together, ms", 1, cells(&|it| it.tick_ms)),
+        ("  with interruptions", 1, cells(&|it| it.wall_tick_ms)),
+        ("  one room, times as fast as ggrs", 1, cells(&|it| ratio(it.tick_ms))),
+        ("with prefetch, ms", 1, cells(&|it| it.prefetched_tick_ms)),
+        ("  one room, times as fast as ggrs", 1, cells(&|it| ratio(it.prefetched_tick_ms))),
+    ]
+}
+
+fn rows(c: &Comparison) -> [Row; 10] {
     let allocations = vec![c.allocs_per_tick, c.datagram_allocs_per_tick, c.ggrs_allocs_per_tick];
     let heap = vec![c.room_heap_bytes as f64, c.datagram_room_heap_bytes as f64];
     [

@@ -14,6 +14,7 @@ use super::roster::Roster;
 use super::stats::{PlayerStats, RoomStats};
 use crate::ids::{ConnId, Seat, SeatState, Tick};
 use crate::parts::{Finding, HashAgg};
+use crate::prefetch::touch_all;
 use crate::time::{Awake, Nanos, SECOND};
 use archive::Archive;
 use disputes::Disputes;
@@ -430,6 +431,12 @@ impl Referee {
                 roster.state(seat).is_taken() && self.is_answerable(seat, tie.tick, roster)
             })
         })
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        self.hashes.prefetch();
+        touch_all(&self.latest, Option::is_some);
     }
 
     pub(super) fn fill_stats(&self, stats: &mut RoomStats) {

@@ -75,6 +75,11 @@ impl Delays {
         self.each[index].forget(seat);
     }
 
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        self.each.iter().for_each(AdaptiveN::prefetch);
+    }
+
     /// The delay that a seat has, or is about to have.
     pub(super) fn upcoming(&self, seat: Seat) -> u32 {
         self.each[self.locate(seat).0].upcoming()

@@ -24,6 +24,7 @@ use crate::format::protocol::{Dialect, Feature};
 use crate::format::v1;
 use crate::ids::{Issuer, Seat, Tick};
 use crate::parts::{Arrival, DelayPolicy, FrameHistory, InputBuf};
+use crate::prefetch::touch_all;
 use crate::reason::{CommandError, Fault};
 use crate::runner::Runner;
 use crate::simulation::Simulation;
@@ -451,6 +452,16 @@ impl Sequencer {
     #[inline]
     pub(super) fn has_record(&self) -> bool {
         self.recorder.as_ref().is_some_and(|recorder| recorder.has_output())
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        self.history.prefetch();
+        self.numbers.prefetch();
+        self.schedule.prefetch(self.tick());
+        touch_all(&self.frame, |&byte| byte);
+        self.delays.prefetch();
+        self.inputs.prefetch();
     }
 
     pub(super) fn fill_stats(&self, stats: &mut RoomStats) {

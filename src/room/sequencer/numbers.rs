@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 
 use crate::format::messages::MAX_REJECTIONS;
 use crate::ids::Seat;
+use crate::prefetch::touch_all;
 use crate::reason::CommandError;
 use crate::room::stats::PlayerStats;
 
@@ -126,6 +127,11 @@ impl Numbers {
         let Counts { next, oldest, .. } = self.seats[seat.index()];
         let (next, oldest) = if oldest < next { (next, oldest) } else { (0, 0) };
         self.seats[seat.index()] = Counts { next, oldest, sealed: 0, late: 0 };
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        touch_all(&self.seats, |counts| counts.next);
     }
 
     pub(super) fn fill_stats(&self, seat: Seat, stats: &mut PlayerStats) {

@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 
 use crate::format::control::{NORMAL_SPEED, Pace};
 use crate::ids::Tick;
+use crate::prefetch::touch;
 use crate::room::config::RoomConfig;
 use crate::time::{Awake, Clock, Nanos, Real, nanos};
 
@@ -122,6 +123,11 @@ impl Schedule {
     pub(super) fn age(&self, tick: Tick, newest: Tick, awake: Awake) -> u64 {
         let oldest = (newest + 1).saturating_sub(self.sealed_at.len() as u64);
         (awake - self.sealed_at[self.index(tick.max(oldest))]) as u64 / 1000
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, tick: Tick) {
+        touch(self.sealed_at[self.index(tick)]);
     }
 
     #[inline]
