@@ -104,6 +104,7 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+mod allowance;
 mod client;
 pub mod codec;
 mod config_error;

@@ -9,7 +9,7 @@ use crate::codec::{self, DecodeError};
 use crate::format::frame::{Entries, Entry};
 use crate::ids::{Issuer, Seat, Tick};
 use crate::reason::{CommandError, Fault};
-use crate::simulation::{Frame, SeatChange, Setup, Simulation, StateError};
+use crate::simulation::{Frame, SeatChange, Setup, Simulation, StateError, full_checksum};
 
 pub(crate) struct Runner<S: Simulation> {
     world: S,
@@ -19,6 +19,10 @@ pub(crate) struct Runner<S: Simulation> {
     seat_changes: Vec<(Seat, SeatChange)>,
     commands: Vec<(Issuer, S::Command)>,
     scratch: Vec<u8>,
+    /// The world's full checksum, if that has been taken since it last changed.
+    full_checksum: Option<u64>,
+    /// The length of the last state that was saved or loaded.
+    last_size: usize,
     calls: Calls,
 }
 
@@ -79,6 +83,8 @@ impl<S: Simulation> Runner<S> {
             seat_changes: Vec::new(),
             commands: Vec::new(),
             scratch: Vec::new(),
+            full_checksum: None,
+            last_size: 0,
             calls: Calls::default(),
         }
     }
@@ -89,6 +95,7 @@ impl<S: Simulation> Runner<S> {
 
     #[cfg(feature = "testkit")]
     pub(crate) fn world_mut(&mut self) -> &mut S {
+        self.full_checksum = None;
         &mut self.world
     }
 
@@ -107,7 +114,7 @@ impl<S: Simulation> Runner<S> {
     }
 
     pub(crate) fn start(&mut self, setup: &Setup, command_depth: u32) -> Result<(), StateError> {
-        self.tick = 0;
+        (self.tick, self.full_checksum) = (0, None);
         self.seats = setup.seats;
         self.command_depth = command_depth;
         self.calls.count(Call::Start);
@@ -146,7 +153,7 @@ impl<S: Simulation> Runner<S> {
     /// Steps the world with all that was staged.
     #[inline]
     pub(crate) fn step(&mut self) {
-        self.tick += 1;
+        (self.tick, self.full_checksum) = (self.tick + 1, None);
         self.calls.count(Call::Step);
         self.world.step(&Frame::new(self.tick, &self.seat_changes, &self.commands));
         self.unstage();
@@ -154,14 +161,14 @@ impl<S: Simulation> Runner<S> {
 
     /// As [`Self::step`], with a frame that says it is a guess.
     pub(crate) fn step_predicted(&mut self) {
-        self.tick += 1;
+        (self.tick, self.full_checksum) = (self.tick + 1, None);
         self.calls.count(Call::Step);
         self.world.step(&Frame::new(self.tick, &self.seat_changes, &self.commands).predicted());
         self.unstage();
     }
 
     pub(crate) fn copy_from(&mut self, source: &Self) -> Result<(), StateError> {
-        self.tick = source.tick;
+        (self.tick, self.full_checksum) = (source.tick, None);
         self.scratch.clear();
         self.calls.count(Call::Copy);
         self.world.copy_from(&source.world, &mut self.scratch)
@@ -210,23 +217,64 @@ impl<S: Simulation> Runner<S> {
         self.commands.clear();
     }
 
+    /// The checksum that this tick is checked by.
     #[inline]
     pub(crate) fn checksum(&mut self) -> Result<u64, StateError> {
+        self.quick_checksum().map_or_else(|| self.full_checksum(), Ok)
+    }
+
+    /// `None` if this tick is checked by the full checksum.
+    #[inline]
+    fn quick_checksum(&self) -> Option<u64> {
+        let is_quick =
+            || !self.tick.is_multiple_of(self.world.full_checksum_interval().max(1).into());
+        self.world.quick_checksum().filter(|_| is_quick())
+    }
+
+    #[inline]
+    pub(crate) fn full_checksum(&mut self) -> Result<u64, StateError> {
         self.scratch.clear();
         self.calls.count(Call::Checksum);
-        self.world.checksum(&mut self.scratch)
+        full_checksum(&self.world, &mut self.scratch)
+            .inspect(|&checksum| self.full_checksum = Some(checksum))
+    }
+
+    /// Whether the last checksum was a full one.
+    #[inline]
+    pub(crate) fn is_fully_checked(&self) -> bool {
+        self.full_checksum.is_some()
     }
 
     pub(crate) fn save(&self) -> Result<Vec<u8>, StateError> {
-        let mut state = Vec::new();
-        self.calls.count(Call::Save);
-        self.world.save(&mut state)?;
-        Ok(state)
+        self.save_into(self.buffer())
     }
 
-    /// All that [`Self::load`] needs to come back to this world.
-    pub(crate) fn back_up(&mut self) -> Result<(Tick, Vec<u8>, u64), StateError> {
-        Ok((self.tick, self.save()?, self.checksum()?))
+    /// It is as large as the last state, and a little more. One that grew by doubling could take twice the memory.
+    fn buffer(&self) -> Vec<u8> {
+        let size = self.last_size.max(self.scratch.len());
+        Vec::with_capacity(size + size / 16)
+    }
+
+    fn save_into(&self, mut state: Vec<u8>) -> Result<Vec<u8>, StateError> {
+        self.calls.count(Call::Save);
+        self.world.save(&mut state).map(|()| state)
+    }
+
+    /// The full checksum, and the saved state.
+    pub(crate) fn snapshot(&self) -> Result<(u64, Vec<u8>), StateError> {
+        let (mut buffer, mut checksum) = (self.buffer(), self.full_checksum);
+        // Nothing shows whether the game has a `checksum` of its own, so the hash of the state may not stand in.
+        if checksum.is_none() && self.world.quick_checksum().is_none() {
+            self.calls.count(Call::Checksum);
+            checksum = Some(self.world.checksum(&mut buffer)?);
+            buffer.clear();
+        }
+        let state = self.save_into(buffer)?;
+        Ok((checksum.unwrap_or_else(|| codec::checksum(&state)), state))
+    }
+
+    pub(crate) fn note_size(&mut self, size: usize) {
+        self.last_size = size;
     }
 
     /// What the last checksum left in its scratch buffer.
@@ -245,7 +293,9 @@ impl<S: Simulation> Runner<S> {
     pub(crate) fn measure(&mut self) -> Option<usize> {
         self.scratch.clear();
         self.calls.count(Call::Save);
-        self.world.save(&mut self.scratch).ok().map(|()| self.scratch.len())
+        self.world.save(&mut self.scratch).ok()?;
+        self.last_size = self.scratch.len();
+        Some(self.last_size)
     }
 
     /// Loads the state of `tick`, and checks it against the checksum it should have.
@@ -266,9 +316,14 @@ impl<S: Simulation> Runner<S> {
         expected: Option<u64>,
     ) -> Result<u64, StateError> {
         self.calls.count(Call::Load);
+        (self.full_checksum, self.last_size) = (None, state.len());
         self.world.load(state)?;
         self.tick = tick;
-        match (self.checksum()?, expected) {
+        // A relay room may know only the checksum that its players reported.
+        if let Some(quick) = self.quick_checksum().filter(|&quick| Some(quick) == expected) {
+            return Ok(quick);
+        }
+        match (self.full_checksum()?, expected) {
             (actual, Some(expected)) if actual != expected => Err(StateError::new(format_args!(
                 "the state of tick {tick} loads with checksum {actual:016x}, not {expected:016x}"
             ))),

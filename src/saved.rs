@@ -38,7 +38,15 @@ impl SavedGame {
     /// The file's bytes.
     #[must_use]
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.0.write()
+        self.0.write(false)
+    }
+
+    /// As [`Self::to_bytes`], with the world compressed. [`Self::read`] takes either.
+    #[must_use]
+    pub fn to_compressed_bytes(&self) -> Vec<u8> {
+        let mut bytes = self.0.write(true);
+        bytes.shrink_to_fit();
+        bytes
     }
 
     /// The last tick that the world had executed. The new match counts on from it.

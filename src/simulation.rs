@@ -89,10 +89,23 @@ pub trait Simulation {
     /// When the state can't be read. By default, a state that [`codec::encode`] writes whole and
     /// refuses only as unloadable still has a checksum, so a match plays until it needs a snapshot.
     fn checksum(&self, scratch: &mut Vec<u8>) -> Result<u64, StateError> {
-        match self.save(scratch) {
-            Err(error) if !error.is_unloadable() => Err(error),
-            _ => Ok(codec::checksum(scratch)),
-        }
+        hash_of_saved(self, scratch)
+    }
+
+    /// A digest of what matters most, such as where the bodies are, for a world that is too large to save at every
+    /// tick. A world that gives one should always give one.
+    ///
+    /// Most ticks are then checked by it. The *full* checksum is used at every
+    /// [`full_checksum_interval`](Self::full_checksum_interval), and for snapshots. For such a world that is the
+    /// hash of what `save` writes, and [`checksum`](Self::checksum) is not called.
+    fn quick_checksum(&self) -> Option<u64> {
+        None
+    }
+
+    /// Ticks between the full checksums of a world that has a [quick one](Self::quick_checksum). Keep it a multiple
+    /// of the room's [`checksum_interval`](crate::RoomConfigBuilder::checksum_interval). Default 30; 0 counts as 1.
+    fn full_checksum_interval(&self) -> u32 {
+        30
     }
 
     /// Makes this world the same as `source`, for a [predicting](crate::Client::predict) client's rollback.
@@ -107,6 +120,29 @@ pub trait Simulation {
     {
         source.save(scratch)?;
         self.load(scratch)
+    }
+}
+
+/// The checksum that covers the whole state.
+#[inline]
+pub(crate) fn full_checksum(
+    world: &impl Simulation,
+    scratch: &mut Vec<u8>,
+) -> Result<u64, StateError> {
+    match world.quick_checksum() {
+        Some(_) => hash_of_saved(world, scratch),
+        None => world.checksum(scratch),
+    }
+}
+
+#[inline]
+fn hash_of_saved(
+    world: &(impl Simulation + ?Sized),
+    scratch: &mut Vec<u8>,
+) -> Result<u64, StateError> {
+    match world.save(scratch) {
+        Err(error) if !error.is_unloadable() => Err(error),
+        _ => Ok(codec::checksum(scratch)),
     }
 }
 

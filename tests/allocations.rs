@@ -2,7 +2,7 @@
 
 use bench_driver::table::{Table, config};
 use bench_driver::{Load, TICKS_PER_MINUTE};
-use lockstep_room::Lane;
+use lockstep_room::{Frame, Lane, Room, RoomConfig, Simulation, StateError, codec};
 
 const LANES: [Lane; 2] = [Lane::Reliable, Lane::Datagram];
 
@@ -44,5 +44,34 @@ fn a_busy_player_of_eight_takes_85_bytes_down_and_25_up_at_most() {
         table.checked(300, |table| table.run(300));
         let (traffic, messages) = (table.traffic, 300 * 8);
         assert!(traffic.down <= 85 * messages && traffic.up <= 25 * messages, "{traffic:?}");
+    }
+}
+
+#[test]
+fn a_checkpoint_takes_little_more_heap_than_the_world() {
+    const SIZE: usize = 4 << 20;
+    /// It is saved a byte at a time, into a buffer that would double.
+    #[derive(serde::Serialize)]
+    struct World(Vec<u8>, #[serde(skip)] bool);
+    impl Simulation for World {
+        type Command = u8;
+        fn step(&mut self, _: &Frame<'_, u8>) {}
+        fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError> {
+            codec::encode(self, out)
+        }
+        fn load(&mut self, _: &[u8]) -> Result<(), StateError> {
+            Ok(())
+        }
+        fn quick_checksum(&self) -> Option<u64> {
+            self.1.then_some(0)
+        }
+    }
+    for (is_quick, compress) in [(false, false), (true, false), (false, true)] {
+        let ground = (0..SIZE).map(|it| codec::checksum(&it.to_le_bytes()) as u8).collect();
+        let config = RoomConfig::builder(1).compress_files(compress).build().unwrap();
+        let mut room = Room::new(config, World(ground, is_quick)).unwrap();
+        room.start();
+        let peak = allocation_counter::measure(|| drop(room.checkpoint())).bytes_max as usize;
+        assert!((SIZE..SIZE * 6 / 5).contains(&peak), "{peak}: {is_quick}, {compress}");
     }
 }

@@ -60,6 +60,11 @@ fn a_version_1_saved_game_still_plays_on() {
     golden::version_1_saved_game().unwrap();
 }
 
+#[test]
+fn compressed_files_still_open() {
+    golden::compressed_files().unwrap();
+}
+
 const SAVED_GAME: &[u8] = include_bytes!("golden/v1/saved.bin");
 const CHECKPOINT_1: &[u8] = include_bytes!("golden/v1/checkpoint.bin");
 const CHECKPOINT_2: &[u8] = include_bytes!("golden/v2/checkpoint.bin");
@@ -205,6 +210,20 @@ fn a_saved_game_that_no_room_writes_is_damaged() {
     ];
     for (case, records) in cases {
         assert_eq!(read(records), Err(SavedGameError::Corrupt), "{case}");
+    }
+}
+
+#[test]
+fn a_compressed_state_must_be_as_long_as_it_claims() {
+    // A state of kind 2, its length, and one block of three bytes as they are.
+    let read = |len: &[u8]| {
+        let packed = record(16, &[&[2], len, &[3 << 2], b"abc"].concat());
+        SavedGame::read(&extended(SAVED_GAME, &packed)).map(|saved| saved.state().to_vec())
+    };
+    assert_eq!(read(&[3]), Ok(b"abc".to_vec()));
+    for len in [&[2][..], &[4], &[0x80, 0x80, 0x80, 0x80, 2], &[0xff, 0xff, 0xff, 0xff, 0xff, 0x7f]]
+    {
+        assert_eq!(read(len), Err(SavedGameError::Corrupt), "{len:?}");
     }
 }
 

@@ -6,19 +6,21 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::replica::Download;
+use super::session::Wanted;
 use super::{Client, ClientEvent, RoomInfo};
 use crate::format::control::{Held, NORMAL_SPEED, Pace};
 use crate::format::extensions::{Down, Up};
 use crate::format::frames::Frames;
 use crate::format::mail::{Bookmark, read_message};
 use crate::format::messages::{ToClient, ToRoom, Welcome};
+use crate::format::packing::Delta;
 use crate::format::v1::MAX_PROFILE;
 use crate::ids::{ConnId, SeatState, Tick};
 use crate::io::{Kind, Lane, Message};
 use crate::reason::{Fault, Reason};
 use crate::request::RequestError;
 use crate::simulation::Simulation;
-use crate::transport::chunks::Incoming;
+use crate::transport::incoming::Incoming;
 
 /// No honest room makes this many outputs pile up between two polls.
 const MAX_BACKLOG: usize = 1 << 16;
@@ -146,15 +148,16 @@ impl<S: Simulation> Client<S> {
                 is_donated,
                 mut seats,
                 is_foreign,
+                packing,
             } => {
-                let chunks = Incoming::new(len, self.limits.snapshot_bytes).ok_or(Fault::Flood)?;
+                let chunks = Incoming::new(id, len, packing, self.limits.snapshot_bytes)
+                    .ok_or(Fault::Flood)?;
                 let room = self.room.as_ref().filter(|room| room.revision.is_none());
                 let RoomInfo { timeline, ref setup, .. } = *room.ok_or(Fault::Unexpected)?;
                 seats.resize(setup.seats.into(), SeatState::Connected);
                 let checksum = (!is_foreign).then_some(checksum);
                 session.forget_world(self.replica.last_tick());
                 self.replica.begin_download(Download {
-                    id,
                     timeline,
                     tick,
                     checksum,
@@ -166,10 +169,12 @@ impl<S: Simulation> Client<S> {
                 self.set_pace(self.pace, standing.tick);
             }
             ToClient::Chunk { id, bytes } => {
-                let bytes = self.replica.push_chunk(id, bytes)?;
+                let bytes = self.replica.download(id)?.push(bytes)?;
                 session.tell(&mut self.outbox, &ToRoom::Received { id, bytes });
             }
-            ToClient::Probe { tick, upload } => session.push_probe(tick, upload)?,
+            ToClient::Probe { tick, upload } => {
+                session.push_probe(tick, upload.map_or(Wanted::Checksum, Wanted::State))?
+            }
             ToClient::Received { id, bytes } => session.on_received(id, bytes)?,
             ToClient::StopUpload => session.stop_upload(),
             ToClient::CommandRefused { error, number, exact } => {
@@ -186,15 +191,21 @@ impl<S: Simulation> Client<S> {
             }
             ToClient::End { tick } => {
                 self.replica.note_last_tick(tick);
-                session.push_probe(tick, None)?;
+                session.push_probe(tick, Wanted::Checksum)?;
             }
         }
         Ok(())
     }
 
     fn on_extension(&mut self, message: Down<'_>) -> Result<(), Fault> {
-        let room = self.room.as_mut().ok_or(Fault::Unexpected)?;
+        let (room, session) =
+            self.room.as_mut().zip(self.connection.session()).ok_or(Fault::Unexpected)?;
         match message {
+            Down::Audit { tick } => session.push_probe(tick, Wanted::FullChecksum)?,
+            Down::Delta(Delta::Pieces { id, hashes }) => {
+                session.on_pieces(id, &hashes, &mut self.outbox)?
+            }
+            Down::Delta(Delta::MorePieces { id }) => self.replica.download(id)?.on_more_pieces()?,
             Down::FellBehind { ticks } => self.outbox.event(ClientEvent::FellBehind { ticks }),
             Down::FinalChecksum(checksum) => self.replica.note_final_checksum(checksum),
             Down::Answers(answers) => self
@@ -282,6 +293,9 @@ impl<S: Simulation> Client<S> {
         if self.predictor.is_some() {
             self.tell(Up::AimsItself(true));
         }
+        if !in_lobby {
+            self.tell_of_quick_checksum();
+        }
         self.set_pace(pace, standing.tick);
         if welcome.inherits_numbers {
             self.commands.start_over(standing.next_command, &mut self.outbox);
@@ -307,9 +321,16 @@ impl<S: Simulation> Client<S> {
         if self.build_world(&room) {
             self.replica.note_welcome(takes_frames.then_some(room.timeline));
             self.tell(Up::Built);
+            self.tell_of_quick_checksum();
         }
         self.room = Some(room);
         Ok(())
+    }
+
+    fn tell_of_quick_checksum(&mut self) {
+        if self.replica.has_quick_checksum() {
+            self.tell(Up::ChecksQuickly);
+        }
     }
 
     /// Returns false if the world won't start, which is the end of this client.

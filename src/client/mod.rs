@@ -30,6 +30,7 @@ pub use fate::{CommandId, Fate};
 pub use prediction::Prediction;
 pub use stats::{ClientStats, ClientStatus};
 
+use crate::allowance::REST;
 use crate::format::control::{Limits, Pace, Timeline};
 use crate::format::extensions::Up;
 use crate::format::input::Progress;
@@ -56,7 +57,7 @@ use playout::Playout;
 use prediction::Predictor;
 use replica::{Loaded, Replica};
 use requests::Requests;
-use session::Probe;
+use session::{Probe, Wanted};
 use uplink::Round;
 
 /// The rest between two bouts of catching up, in which the game can draw.
@@ -677,6 +678,7 @@ impl<S: Simulation> Client<S> {
             match self.replica.checksum() {
                 Ok(checksum) => {
                     session.report(tick, checksum, self.clock.awake());
+
                     if let Some(size) =
                         self.replica.check_size(checksum, self.limits.snapshot_bytes)
                     {
@@ -699,12 +701,14 @@ impl<S: Simulation> Client<S> {
     }
 
     #[cold]
-    fn answer(&mut self, Probe { tick, upload }: Probe) {
+    fn answer(&mut self, Probe { tick, wants }: Probe) {
         let is_here = tick == self.tick();
-        if is_here {
+        if is_here && wants != Wanted::FullChecksum {
             self.report_checksum(true);
+        } else if is_here && let Ok(checksum) = self.replica.full_checksum() {
+            self.tell(Up::FullChecksum { tick, checksum });
         }
-        if let (Some(id), Some(session)) = (upload, self.connection.session()) {
+        if let (Wanted::State(id), Some(session)) = (wants, self.connection.session()) {
             let mut state = is_here.then(|| self.replica.runner().save().ok()).flatten();
             if let Some(large) =
                 state.take_if(|state| state.len() > self.limits.snapshot_bytes as usize)
@@ -753,6 +757,11 @@ impl<S: Simulation> Client<S> {
             self.commands.aim_at(Some(aim));
         }
         session.send(round, &mut self.commands, &mut self.outbox);
+        if self.replica.is_downloading() {
+            session.send_pieces(self.clock.awake(), &mut self.outbox, |it| {
+                self.replica.next_pieces(it)
+            });
+        }
         while let Some(request) = self.requests.as_mut().and_then(|it| it.next_to_send()) {
             self.tell(Up::Request(request));
         }
@@ -794,6 +803,11 @@ impl<S: Simulation> Client<S> {
             .filter(|_| !self.replica.can_step())
             .and_then(|it| it.next_due());
         let step = predicted.map_or(step, |due| step.min(due - now));
+        let step = if self.connection.has_bulk_left(self.replica.is_downloading()) {
+            step.min(REST)
+        } else {
+            step
+        };
         let deadline = self.connection.deadline(&self.limits);
         deadline.map_or(step, |deadline| step.min(deadline - self.clock.awake()))
     }

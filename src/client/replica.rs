@@ -7,9 +7,10 @@ use core::ops::Range;
 
 use super::event::ClientEvent;
 use super::stats::{ClientStats, ClientStatus};
-use crate::codec;
+use crate::allowance::Allowance;
 use crate::format::control::{Held, Timeline};
 use crate::format::frame::{Entry, FRAME_OVERHEAD};
+use crate::format::packing::Delta;
 use crate::ids::{Seat, SeatState, Tick};
 use crate::queue::Queue;
 use crate::reason::Fault;
@@ -17,12 +18,11 @@ use crate::runner::Runner;
 use crate::saved::{SavedGame, SavedGameError};
 use crate::simulation::{Setup, Simulation, StateError};
 use crate::size_watch::SizeWatch;
-use crate::transport::chunks::Incoming;
+use crate::transport::incoming::{Incoming, Received};
 
 /// A snapshot that is on its way.
 #[derive(Debug)]
 pub(super) struct Download {
-    pub(super) id: u64,
     pub(super) timeline: Timeline,
     pub(super) tick: Tick,
     /// `None` if another build of the game saved it.
@@ -78,6 +78,8 @@ pub(super) struct Replica<S: Simulation> {
     size: SizeWatch,
     reached_end: bool,
     diverged: bool,
+    /// A load has failed partway, so the world may not even be fit to save.
+    is_torn: bool,
     checksum: Option<(Tick, u64)>,
     snapshots: u64,
 }
@@ -97,6 +99,7 @@ impl<S: Simulation> Replica<S> {
             size: SizeWatch::default(),
             reached_end: false,
             diverged: false,
+            is_torn: false,
             checksum: None,
             snapshots: 0,
         }
@@ -174,10 +177,8 @@ impl<S: Simulation> Replica<S> {
         if !self.is_trusted() || (self.tick() == 0 && !self.is_playing()) {
             return Err(SavedGameError::NoWorld);
         }
-        let checksum =
-            self.runner.world().checksum(&mut Vec::new()).map_err(SavedGameError::World)?;
-        let state = Arc::new(self.runner.save().map_err(SavedGameError::World)?);
-        Ok(SavedGame::new((build_id, setup), (self.tick(), checksum), &self.seats, state))
+        let (checksum, state) = self.runner.snapshot().map_err(SavedGameError::World)?;
+        Ok(SavedGame::new((build_id, setup), (self.tick(), checksum), &self.seats, Arc::new(state)))
     }
 
     /// With a `timeline`, its frames follow on from the world. Otherwise a snapshot will come.
@@ -299,12 +300,31 @@ impl<S: Simulation> Replica<S> {
         self.source = Source::Snapshot(Box::new(download));
     }
 
-    /// Returns the total to acknowledge.
-    pub(super) fn push_chunk(&mut self, id: u64, chunk: &[u8]) -> Result<u64, Fault> {
+    /// The download that a message from the room names.
+    pub(super) fn download(&mut self, id: u64) -> Result<&mut Incoming, Fault> {
         match &mut self.source {
-            Source::Snapshot(download) if download.id == id => download.chunks.push(chunk),
+            Source::Snapshot(download) if download.chunks.id() == id => Ok(&mut download.chunks),
             _ => Err(Fault::OutOfSequence),
         }
+    }
+
+    /// The next of what the room waits to hear of this world, before it sends what differs.
+    pub(super) fn next_pieces(&mut self, allowance: &mut Allowance) -> Option<Delta> {
+        let Source::Snapshot(download) = &mut self.source else {
+            return None;
+        };
+        let save = || (!self.is_torn).then(|| self.runner.save().ok()).flatten();
+        download.chunks.offer_base(|| Arc::new(save().unwrap_or_default()));
+        download.chunks.next_pieces(allowance)
+    }
+
+    pub(super) fn has_quick_checksum(&self) -> bool {
+        !self.is_torn && self.runner.world().quick_checksum().is_some()
+    }
+
+    /// The world's full checksum, whatever its tick.
+    pub(super) fn full_checksum(&mut self) -> Result<u64, StateError> {
+        self.runner.full_checksum()
     }
 
     #[inline]
@@ -320,20 +340,20 @@ impl<S: Simulation> Replica<S> {
         else {
             return None;
         };
-        let Download { id, timeline, tick, checksum, seats, is_donated, chunks } = *download;
-        let state = chunks.into_state();
+        let Download { timeline, tick, checksum, seats, is_donated, chunks } = *download;
+        let (id, before, Received { state, hash }) = (chunks.id(), self.tick(), chunks.finish());
         // A wrong state from another player must not cost this one a world that frames can bring back.
-        let is_risky = is_donated && self.is_trusted() && Some(codec::checksum(&state)) != checksum;
-        let backup = is_risky.then(|| self.runner.back_up().ok()).flatten();
+        let is_risky = is_donated && self.is_trusted() && Some(hash) != checksum;
+        let backup = is_risky.then(|| self.runner.snapshot().ok()).flatten();
         let result = self.runner.load_as(tick, &state, checksum);
+        self.is_torn = false;
         if let Ok(checksum) = result {
             self.seats = seats;
             (self.origin, self.checksum) = (Origin::Timeline(timeline), Some((tick, checksum)));
             self.snapshots += 1;
         } else {
-            if backup.is_none_or(|(tick, state, sum)| self.runner.load(tick, &state, sum).is_err())
-            {
-                self.origin = Origin::Spoiled;
+            if backup.is_none_or(|(sum, state)| self.runner.load(before, &state, sum).is_err()) {
+                (self.origin, self.is_torn) = (Origin::Spoiled, true);
             }
             self.source = Source::Awaiting;
             self.drop_frames();
@@ -405,10 +425,9 @@ mod tests {
     fn downloaded(checksum: u64) -> Replica<Sum> {
         let mut replica = Replica::new(Sum::default());
         replica.start(&Setup::new(1, 1), 8, TIMELINE).unwrap();
-        let chunks = Incoming::new(1, 1).unwrap();
+        let chunks = Incoming::new(1, 1, Default::default(), 1).unwrap();
         replica.begin_download(Download {
             is_donated: false,
-            id: 1,
             timeline: TIMELINE,
             tick: 9,
             checksum: Some(checksum),
@@ -417,7 +436,7 @@ mod tests {
         });
         replica.store(&[4, 1, 2], 100).unwrap();
         assert!(!replica.can_step() && replica.load().is_none());
-        replica.push_chunk(1, &[5]).unwrap();
+        replica.download(1).unwrap().push(&[5]).unwrap();
         replica
     }
 

@@ -1,5 +1,6 @@
 //! What the client owes the room on one connection.
 
+use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -7,14 +8,17 @@ use alloc::vec::Vec;
 use super::commands::Commands;
 use super::event::Outbox;
 use super::uplink::{Round, Uplink};
+use crate::allowance::Allowance;
 use crate::format::control::Limits;
+use crate::format::extensions::Up;
 use crate::format::frames::Receipt;
 use crate::format::messages::ToRoom;
+use crate::format::packing::{Delta, Packing};
 use crate::format::protocol::Dialect;
 use crate::ids::{ConnId, Tick};
 use crate::reason::Fault;
 use crate::time::{Awake, Nanos};
-use crate::transport::chunks::Outgoing;
+use crate::transport::outgoing::Outgoing;
 
 /// No honest room asks about this many ticks at once.
 const MAX_PROBES: usize = 1024;
@@ -23,8 +27,15 @@ const MAX_PROBES: usize = 1024;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Probe {
     pub(super) tick: Tick,
-    /// The id of an upload, if it wants the state and not only the checksum.
-    pub(super) upload: Option<u64>,
+    pub(super) wants: Wanted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Wanted {
+    Checksum,
+    /// The checksum, and the state as the upload with this id.
+    State(u64),
+    FullChecksum,
 }
 
 #[derive(Debug, Default)]
@@ -37,7 +48,8 @@ pub(super) struct Session {
     /// The first tick whose checksum has yet to be taken.
     next_checked: Tick,
     probes: VecDeque<Probe>,
-    upload: Option<Outgoing>,
+    upload: Option<Box<Outgoing>>,
+    allowance: Allowance,
 }
 
 impl Session {
@@ -117,8 +129,8 @@ impl Session {
         self.uplink.push_checksum(tick, checksum, now);
     }
 
-    pub(super) fn push_probe(&mut self, tick: Tick, upload: Option<u64>) -> Result<(), Fault> {
-        self.probes.push_back(Probe { tick, upload });
+    pub(super) fn push_probe(&mut self, tick: Tick, wants: Wanted) -> Result<(), Fault> {
+        self.probes.push_back(Probe { tick, wants });
         if self.probes.len() > MAX_PROBES { Err(Fault::Flood) } else { Ok(()) }
     }
 
@@ -134,7 +146,8 @@ impl Session {
     pub(super) fn forget_world(&mut self, last: Option<Tick>) {
         self.upload = None;
         self.uplink.forget_checksums();
-        self.probes = last.map(|tick| Probe { tick, upload: None }).into_iter().collect();
+        self.probes =
+            last.map(|tick| Probe { tick, wants: Wanted::Checksum }).into_iter().collect();
     }
 
     pub(super) fn begin_upload(
@@ -147,8 +160,42 @@ impl Session {
         let Some(state) = state else {
             return self.tell(outbox, &ToRoom::UploadFailed { id });
         };
-        self.tell(outbox, &ToRoom::Upload { id, len: state.len() as u64 });
-        self.upload = Some(Outgoing::new(id, Arc::new(state), now));
+        let packing = Packing::best(state.len(), self.dialect);
+        self.tell(outbox, &ToRoom::Upload { id, len: state.len() as u64, packing });
+        self.upload = Some(Box::new(Outgoing::new(id, Arc::new(state), packing, now)));
+    }
+
+    /// The room lists what it has of an upload, which may have been stopped.
+    pub(super) fn on_pieces(
+        &mut self,
+        id: u64,
+        hashes: &[u64],
+        outbox: &mut Outbox,
+    ) -> Result<(), Fault> {
+        let upload = self.upload.as_mut().filter(|upload| upload.id() == id);
+        if let Some(answer) = upload.map_or(Ok(None), |upload| upload.on_pieces(hashes))? {
+            self.tell(outbox, &ToRoom::Extension(Up::Delta(answer)));
+        }
+        Ok(())
+    }
+
+    /// Sends all that `next` makes within the allowance.
+    #[cold]
+    pub(super) fn send_pieces(
+        &mut self,
+        now: Awake,
+        outbox: &mut Outbox,
+        mut next: impl FnMut(&mut Allowance) -> Option<Delta>,
+    ) {
+        while let Some(pieces) = next(self.allowance.refill(now)) {
+            self.tell(outbox, &ToRoom::Extension(Up::Delta(pieces)));
+        }
+    }
+
+    /// Whether work on a state has been put off.
+    #[inline]
+    pub(super) fn has_bulk_left(&self, is_downloading: bool) -> bool {
+        (is_downloading || self.upload.is_some()) && self.allowance.is_spent()
     }
 
     pub(super) fn on_received(&mut self, id: u64, bytes: u64) -> Result<(), Fault> {
@@ -158,7 +205,9 @@ impl Session {
 
     pub(super) fn stop_upload(&mut self) {
         self.upload = None;
-        self.probes.iter_mut().for_each(|probe| probe.upload = None);
+        let uploads =
+            self.probes.iter_mut().filter(|probe| matches!(probe.wants, Wanted::State(_)));
+        uploads.for_each(|probe| probe.wants = Wanted::Checksum);
     }
 
     /// The next sending is at once, and reliable.
@@ -190,9 +239,9 @@ impl Session {
     fn send_chunks(&mut self, now: Awake, outbox: &mut Outbox) {
         if let Some(upload) = &mut self.upload {
             let id = upload.id();
-            while let Some(bytes) = upload.next_chunk(now) {
+            while let Some(bytes) = upload.next_chunk(now, self.allowance.refill(now)) {
                 outbox.reliable(self.conn, |out| {
-                    ToRoom::Chunk { id, bytes }.write(self.dialect, out)
+                    ToRoom::Chunk { id, bytes: &bytes }.write(self.dialect, out)
                 });
             }
             self.upload.take_if(|upload| upload.is_done());
@@ -207,9 +256,9 @@ mod tests {
     #[test]
     fn a_probe_waits_for_its_tick_and_a_stopped_upload_leaves_its_checksum_owed() {
         let mut session = Session::new(1, Dialect::of(1));
-        session.push_probe(5, Some(9)).unwrap();
+        session.push_probe(5, Wanted::State(9)).unwrap();
         assert_eq!(session.pop_probe(4), None);
         session.stop_upload();
-        assert_eq!(session.pop_probe(5), Some(Probe { tick: 5, upload: None }));
+        assert_eq!(session.pop_probe(5), Some(Probe { tick: 5, wants: Wanted::Checksum }));
     }
 }

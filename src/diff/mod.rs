@@ -86,8 +86,13 @@ pub struct Diff {
 }
 
 impl Diff {
-    const EQUAL: Self =
-        Self { differences: Vec::new(), count: 0, parts: Vec::new(), unread: None, bytes_differ: false };
+    const EQUAL: Self = Self {
+        differences: Vec::new(),
+        count: 0,
+        parts: Vec::new(),
+        unread: None,
+        bytes_differ: false,
+    };
 
     /// The differences that are shown, in the order of the left value's fields.
     #[must_use]

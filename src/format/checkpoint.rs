@@ -5,9 +5,10 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
-use super::bytes::MAX_TICK;
+use super::bytes::{MAX_TICK, put_varint};
 use super::control::{Pace, Timeline};
 use super::file::{self, END, FileError, Magic, ReadError, Records};
+use super::long_record::write_file;
 use super::services::SavedServices;
 use super::v1;
 use crate::ids::{Seat, SeatState, Tick, Ticket};
@@ -101,7 +102,8 @@ pub(crate) struct SavedSnapshot<'a> {
 }
 
 impl<'a> Checkpoint<'a> {
-    pub(crate) fn write(&self) -> Vec<u8> {
+    /// `newest` is one more snapshot: a tick, a checksum, and the state in whose memory the file is built.
+    pub(crate) fn write(mut self, newest: Option<(Tick, u64, Vec<u8>)>, compress: bool) -> Vec<u8> {
         let mut added = Vec::new();
         if !self.notes.is_empty() {
             file::write_value(&mut added, NOTES, &self.notes);
@@ -112,20 +114,37 @@ impl<'a> Checkpoint<'a> {
         if let Some(services) = &self.services {
             file::write_value(&mut added, SERVICES, services);
         }
-        let mut out = Vec::new();
-        file::write_preamble(&mut out, &MAGIC, if added.is_empty() { 1 } else { 2 });
-        file::write_value(&mut out, BODY, self);
-        if !added.is_empty() {
-            out.extend(added);
-            file::write_record(&mut out, END, &[]);
+        let (mut preamble, version) =
+            (Vec::new(), if added.is_empty() && !compress { 1 } else { 2 });
+        file::write_preamble(&mut preamble, &MAGIC, version);
+        if version >= 2 {
+            file::write_record(&mut added, END, &[]);
         }
-        out
+
+        // The snapshots end the body. They are written by hand, so that no state is copied twice.
+        let (older, mut body) = (core::mem::take(&mut self.snapshots), Vec::new());
+        super::put(&mut body, &self);
+        body.pop();
+        put_varint(&mut body, older.len() as u64 + u64::from(newest.is_some()));
+        let head = |tick, checksum, state: &[u8]| {
+            let mut head = Vec::new();
+            super::put(&mut head, &(tick, checksum, state.len() as u64));
+            head
+        };
+        let heads = Vec::from_iter(older.iter().map(|it| head(it.tick, it.checksum, it.state)));
+        let (last_head, last) =
+            newest.map(|it| (head(it.0, it.1, &it.2), it.2)).unwrap_or_default();
+        let snapshots = heads.iter().zip(&older).flat_map(|(head, it)| [head, it.state]);
+        let parts =
+            Vec::from_iter([&body[..]].into_iter().chain(snapshots).chain([&last_head[..]]));
+        write_file((preamble, &added), BODY, (&parts, last), compress)
     }
 
-    /// Refuses whatever no room writes.
-    pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, ReadError> {
+    /// Refuses whatever no room writes. A compressed body is put in `buffer`.
+    pub(crate) fn read(bytes: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<Self, ReadError> {
         let (version, mut records) = Records::open(bytes, &MAGIC, NEWEST_VERSION)?;
         let body = records.next()?;
+        let body = if version >= 2 { body.unpacked(buffer)? } else { body };
         let mut saved: Self = body.value()?;
         while version >= 2
             && let Some(record) = records.next_before_end()?

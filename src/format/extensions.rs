@@ -4,8 +4,10 @@
 use alloc::vec::Vec;
 
 use super::board::Update;
+use super::packing::Delta;
 use super::protocol::{Fields, put_bytes_field, put_field, put_profiles};
 use super::requests::Request;
+use crate::ids::Tick;
 use crate::reason::Fault;
 
 /// From a client.
@@ -21,6 +23,14 @@ pub(crate) enum Up {
     Built,
     /// Whether the client aims its commands by its own round trip, and so has no use for the input delay.
     AimsItself(bool),
+    /// Its world has a quick checksum, so the room should ask for full ones to check a snapshot by.
+    ChecksQuickly,
+    /// Answers an `Audit`.
+    FullChecksum {
+        tick: Tick,
+        checksum: u64,
+    },
+    Delta(Delta),
 }
 
 /// From a room.
@@ -55,6 +65,11 @@ pub(crate) enum Down<'a> {
         is_saved_game: bool,
         profiles: Vec<Vec<u8>>,
     },
+    /// Asks for the full checksum of this tick.
+    Audit {
+        tick: Tick,
+    },
+    Delta(Delta),
 }
 
 impl Up {
@@ -65,6 +80,12 @@ impl Up {
             Self::Pong => out.push(0x12),
             Self::Built => out.push(0x13),
             Self::AimsItself(aims) => put_field(first(out, 0x14), 1, (*aims).into()),
+            Self::ChecksQuickly => out.push(0x15),
+            Self::FullChecksum { tick, checksum } => {
+                put_field(first(out, 0x16), 1, *tick);
+                put_field(out, 2, *checksum);
+            }
+            Self::Delta(message) => message.write(out),
         }
     }
 
@@ -76,7 +97,9 @@ impl Up {
             0x12 => Self::Pong,
             0x13 => Self::Built,
             0x14 => Self::AimsItself(fields.required(1)? == 1),
-            _ => return Ok(None),
+            0x15 => Self::ChecksQuickly,
+            0x16 => Self::FullChecksum { tick: fields.required(1)?, checksum: fields.required(2)? },
+            _ => return Ok(Delta::read(kind, fields)?.map(Self::Delta)),
         }))
     }
 }
@@ -102,6 +125,8 @@ impl<'a> Down<'a> {
                 put_field(first(out, 0x18), 1, (*is_saved_game).into());
                 put_profiles(out, 2, profiles);
             }
+            Self::Audit { tick } => put_field(first(out, 0x19), 1, *tick),
+            Self::Delta(message) => message.write(out),
         }
     }
 
@@ -120,7 +145,8 @@ impl<'a> Down<'a> {
                 is_saved_game: fields.required(1)? == 1,
                 profiles: fields.profiles(2)?,
             },
-            _ => return Ok(None),
+            0x19 => Self::Audit { tick: fields.required(1)? },
+            _ => return Ok(Delta::read(kind, fields)?.map(Self::Delta)),
         }))
     }
 }

@@ -6,6 +6,8 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
+use super::bytes::Reader;
+use super::packing::unpack;
 use crate::codec;
 
 pub(crate) type Magic = [u8; 8];
@@ -17,6 +19,10 @@ pub(crate) const HEAD_LEN: usize = 1 + 8 + CHECK_LEN;
 pub(crate) const CHECK_LEN: usize = 4;
 /// The kind of the empty record that shows a checkpoint or a saved game to be whole.
 pub(crate) const END: u8 = 0;
+/// The kind of a record that holds another, compressed: its kind, its length, and its payload as blocks.
+pub(crate) const PACKED: u8 = 16;
+/// LZ4 makes no more than so many bytes of one.
+const MAX_RATIO: usize = 255;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FileError {
@@ -80,6 +86,34 @@ impl<'a> Record<'a> {
         super::get(self.payload).map_err(|_| FileError::Corrupt)
     }
 
+    /// The length of its payload, once that is [unpacked](Self::unpacked).
+    pub(crate) fn unpacked_len(&self) -> Result<u64, FileError> {
+        match self.kind {
+            PACKED => self.packed().map(|packed| packed.1),
+            _ => Ok(self.payload.len() as u64),
+        }
+    }
+
+    /// The record that it holds, in `buffer`, or else itself.
+    pub(crate) fn unpacked(self, buffer: &'a mut Vec<u8>) -> Result<Self, FileError> {
+        if self.kind != PACKED {
+            return Ok(self);
+        }
+        let (kind, len, blocks) = self.packed()?;
+        let len = usize::try_from(len).ok().filter(|len| len / MAX_RATIO <= blocks.len());
+        let len = len.ok_or(FileError::Corrupt)?;
+        buffer.clear();
+        buffer.try_reserve_exact(len).map_err(|_| FileError::Corrupt)?;
+        let is_whole = unpack(blocks, buffer, len, |_| None).is_ok() && buffer.len() == len;
+        is_whole.then_some(Self { kind, payload: buffer }).ok_or(FileError::Corrupt)
+    }
+
+    fn packed(&self) -> Result<(u8, u64, &'a [u8]), FileError> {
+        let mut reader = Reader(self.payload);
+        let (kind, len) = reader.byte().ok().zip(reader.varint().ok()).ok_or(FileError::Corrupt)?;
+        Ok((kind, len, reader.0))
+    }
+
     /// The bytes it takes in the file.
     pub(crate) fn size(&self) -> usize {
         HEAD_LEN + self.payload.len() + CHECK_LEN
@@ -91,9 +125,12 @@ pub(crate) fn write_preamble(out: &mut Vec<u8>, magic: &Magic, version: u16) {
 }
 
 pub(crate) fn write_record(out: &mut Vec<u8>, kind: u8, payload: &[&[u8]]) {
-    let len: u64 = payload.iter().map(|part| part.len() as u64).sum();
-    write_checked(out, &[&[kind], &len.to_le_bytes()]);
+    write_head(out, kind, payload.iter().map(|part| part.len() as u64).sum());
     write_checked(out, payload);
+}
+
+pub(super) fn write_head(out: &mut Vec<u8>, kind: u8, len: u64) {
+    write_checked(out, &[&[kind], &len.to_le_bytes()]);
 }
 
 /// Writes a record that holds one of the crate's own types.
@@ -127,7 +164,11 @@ pub(crate) fn read_record(bytes: &[u8]) -> Result<Record<'_>, FileError> {
 }
 
 fn check(bytes: &[u8]) -> [u8; CHECK_LEN] {
-    (codec::checksum(bytes) as u32).to_le_bytes()
+    check_of(codec::checksum(bytes))
+}
+
+pub(super) fn check_of(hash: u64) -> [u8; CHECK_LEN] {
+    (hash as u32).to_le_bytes()
 }
 
 fn write_checked(out: &mut Vec<u8>, parts: &[&[u8]]) {

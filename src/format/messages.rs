@@ -15,6 +15,7 @@ use super::control::{
 };
 use super::extensions::{Down, Up};
 use super::mail::Bookmark;
+use super::packing::Packing;
 use super::protocol::{
     Dialect, EXTENSIONS, Feature, Fields, put_field, put_field_with, put_profiles,
 };
@@ -50,6 +51,8 @@ pub(crate) enum ToRoom<'a> {
     Upload {
         id: u64,
         len: u64,
+        #[serde(skip)]
+        packing: Packing,
     },
     Chunk {
         id: u64,
@@ -92,6 +95,8 @@ pub(crate) enum ToClient<'a> {
         /// Another build of the game saved it, so the world that it loads as has another checksum.
         #[serde(skip)]
         is_foreign: bool,
+        #[serde(skip)]
+        packing: Packing,
     },
     Chunk {
         id: u64,
@@ -202,7 +207,9 @@ impl<'a> ToRoom<'a> {
             Self::Extension(_) => {}
             _ => super::put(out, self),
         }
-        if let Self::Hello(hello) = self
+        if let Self::Upload { packing, .. } = self {
+            packing.write(out, 1);
+        } else if let Self::Hello(hello) = self
             && dialect.has_fields()
         {
             put_field(out, 1, dialect.features());
@@ -227,6 +234,9 @@ impl<'a> ToRoom<'a> {
                 let fields = Fields::read(rest, offered)?;
                 hello.dialect = offered.shared_with(fields.number(1)?.unwrap_or(0));
                 hello.bookmark = fields.get(2).map(Bookmark::read).transpose()?;
+            }
+            Self::Upload { packing, .. } => {
+                *packing = Packing::read(Fields::read(rest, dialect)?, 1)?
             }
             _ => _ = Fields::read(rest, dialect)?,
         }
@@ -263,7 +273,7 @@ impl<'a> ToClient<'a> {
                 }
             }
             Self::Welcome(welcome) => welcome.write_fields(dialect, out),
-            Self::Snapshot { is_donated, seats, is_foreign, .. } => {
+            Self::Snapshot { is_donated, seats, is_foreign, packing, .. } => {
                 put_flag(out, 1, *is_donated);
                 if seats.iter().any(|&state| state != SeatState::Connected) {
                     put_field_with(out, 2, |value| {
@@ -271,6 +281,7 @@ impl<'a> ToClient<'a> {
                     });
                 }
                 put_flag(out, 3, *is_foreign);
+                packing.write(out, 4);
             }
             Self::CommandRefused { number, exact, .. } => {
                 if let Some(number) = number.filter(|_| dialect.has(Feature::NumberedRefusals)) {
@@ -303,10 +314,11 @@ impl<'a> ToClient<'a> {
                 let code = fields.get(2).map(|mut value| value.narrow()).transpose()?;
                 *exact = code.map(|code| CommandError::Rejected { code });
             }
-            Self::Snapshot { is_donated, seats, is_foreign, .. } => {
+            Self::Snapshot { is_donated, seats, is_foreign, packing, .. } => {
                 *is_donated = fields.number(1)? == Some(1);
                 *seats = fields.list(2, v1::MAX_SEATS.into(), read_state)?;
                 *is_foreign = fields.number(3)? == Some(1);
+                *packing = Packing::read(fields, 4)?;
             }
             _ => {}
         }

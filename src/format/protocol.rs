@@ -28,9 +28,11 @@ pub(crate) enum Feature {
     NumberedRefusals = 4,
     /// Datagrams may leave out what the other end can tell by itself.
     BriefDatagrams = 8,
+    /// A state may travel compressed, or as what differs from one that the receiver has.
+    Packing = 16,
 }
 
-const ALL_FEATURES: u8 = 15;
+const ALL_FEATURES: u8 = 31;
 
 /// What the two ends of one connection can say to each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,6 +51,10 @@ impl Dialect {
     /// Leaves out the features that the other end did not name.
     pub(super) fn shared_with(self, features: u64) -> Self {
         Self { features: self.features & features as u8, ..self }
+    }
+
+    pub(crate) fn without(self, feature: Feature) -> Self {
+        self.shared_with(!(feature as u64))
     }
 
     pub(super) fn features(self) -> u64 {

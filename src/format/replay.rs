@@ -5,6 +5,7 @@
 //! keyframes, fields after the header, and records of unknown kinds, which a reader skips.
 
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
@@ -12,8 +13,10 @@ use serde::{Deserialize, Serialize};
 use super::bytes::{MAX_TICK, Reader, put_bytes, put_varint};
 use super::control::MAX_COMMAND_DEPTH;
 use super::file::{self, Magic};
+use super::long_record::LongRecord;
 use super::protocol::{Dialect, Fields, put_profiles};
 use super::v1;
+use crate::allowance::Allowance;
 use crate::codec;
 use crate::ids::Tick;
 use crate::reason::Fault;
@@ -51,11 +54,20 @@ pub(crate) struct Header {
     pub(crate) profiles: Vec<Vec<u8>>,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Options {
+    /// Keyframes come from players, some time after their tick.
+    pub(crate) late_keyframes: bool,
+    pub(crate) compress: bool,
+}
+
 /// Writes one segment.
 #[derive(Debug, Default)]
 pub(crate) struct Writer {
-    /// Whole records, ready to be stored.
+    /// Whole records. They are ready to be stored, unless a keyframe that comes before them is unfinished.
     pub(crate) out: Vec<u8>,
+    unfinished: Option<LongRecord>,
+    compress: bool,
     /// The last tick that a written batch holds.
     written: Tick,
     tick: Tick,
@@ -63,27 +75,20 @@ pub(crate) struct Writer {
     checksums: Vec<u8>,
     /// The last tick in `checksums`.
     checked: Tick,
-    /// The lowest tick that a late keyframe may have, or `None` in format 1.
+    /// The lowest tick that a late keyframe may have, or `None` if keyframes are not late.
     late_from: Option<Tick>,
     scratch: Vec<u8>,
 }
 
 impl Writer {
-    /// Starts a segment in format 1, which every release reads, unless the header needs more.
-    pub(crate) fn new(header: &Header) -> Self {
-        Self::start(header, if header.profiles.is_empty() { FORMAT_1 } else { FORMAT_2 })
-    }
-
-    /// Starts a segment in format 2.
-    pub(crate) fn with_late_keyframes(header: &Header) -> Self {
-        Self { late_from: Some(header.tick), ..Self::start(header, FORMAT_2) }
-    }
-
-    fn start(header: &Header, version: u16) -> Self {
-        let mut writer = Self { written: header.tick, tick: header.tick, ..Self::default() };
+    /// Starts a segment in format 1, which every release reads, unless it needs more.
+    pub(crate) fn new(header: &Header, Options { late_keyframes, compress }: Options) -> Self {
+        let needs_more = late_keyframes || compress || !header.profiles.is_empty();
+        let (tick, late_from) = (header.tick, late_keyframes.then_some(header.tick));
+        let mut writer = Self { written: tick, tick, late_from, compress, ..Self::default() };
         super::put(&mut writer.scratch, header);
         put_profiles(&mut writer.scratch, 1, &header.profiles);
-        file::write_preamble(&mut writer.out, &MAGIC, version);
+        file::write_preamble(&mut writer.out, &MAGIC, if needs_more { FORMAT_2 } else { FORMAT_1 });
         file::write_record(&mut writer.out, HEADER, &[&writer.scratch]);
         writer
     }
@@ -120,30 +125,46 @@ impl Writer {
         self.written = self.tick;
     }
 
-    /// Writes the state after the latest frame.
-    pub(crate) fn keyframe(&mut self, checksum: u64, state: &[u8]) {
-        self.at_tick(KEYFRAME, self.tick, &checksum.to_le_bytes(), state);
+    /// Begins a keyframe, and finishes a small one. `tick` is the latest, unless keyframes are late. A late one is
+    /// left out if its tick is outside the segment, or below that of the one before it.
+    pub(crate) fn keyframe(&mut self, tick: Tick, checksum: u64, state: Arc<Vec<u8>>) {
+        let kind = match &mut self.late_from {
+            None => KEYFRAME,
+            Some(from) if (*from..=self.tick).contains(&tick) => {
+                *from = tick;
+                LATE_KEYFRAME
+            }
+            Some(_) => return,
+        };
+        self.start_record(tick);
+        self.scratch.extend(checksum.to_le_bytes());
+        let before = core::mem::take(&mut self.out);
+        self.unfinished =
+            Some(LongRecord::new(before, kind, (&self.scratch, state), self.compress));
+        self.advance(Some(&mut Allowance::default()));
     }
 
-    /// Writes the state after the frame of `tick`, which may be long past. It leaves out a keyframe
-    /// that would break the format: any in format 1, and one whose tick is outside the segment or
-    /// below that of the late keyframe before it.
-    pub(crate) fn late_keyframe(&mut self, tick: Tick, checksum: u64, state: &[u8]) {
-        if self.late_from.is_some_and(|from| (from..=self.tick).contains(&tick)) {
-            self.late_from = Some(tick);
-            self.at_tick(LATE_KEYFRAME, tick, &checksum.to_le_bytes(), state);
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.unfinished.is_some()
+    }
+
+    /// Goes on with an unfinished keyframe: to its end, if there is no allowance.
+    pub(crate) fn advance(&mut self, allowance: Option<&mut Allowance>) {
+        if let Some(record) = self.unfinished.take_if(|record| record.advance(allowance)) {
+            self.out = record.finish(&self.out);
         }
     }
 
     pub(crate) fn end(&mut self, handed_over: bool) {
-        self.at_tick(END, self.tick, &[handed_over.into()], &[]);
+        self.start_record(self.tick);
+        file::write_record(&mut self.out, END, &[&self.scratch, &[handed_over.into()]]);
     }
 
-    fn at_tick(&mut self, kind: u8, tick: Tick, head: &[u8], body: &[u8]) {
+    fn start_record(&mut self, tick: Tick) {
+        self.advance(None);
         self.flush();
         self.scratch.clear();
         put_varint(&mut self.scratch, tick);
-        file::write_record(&mut self.out, kind, &[&self.scratch, head, body]);
     }
 }
 

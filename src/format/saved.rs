@@ -7,8 +7,9 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 use super::bytes::MAX_TICK;
-use super::control::MAX_BUILD_ID;
-use super::file::{self, END, FileError, Magic, ReadError, Records};
+use super::control::{MAX_BUILD_ID, MAX_SNAPSHOT};
+use super::file::{self, END, FileError, Magic, PACKED, ReadError, Records};
+use super::long_record::write_file;
 use super::v1;
 use crate::ids::{SeatState, Tick};
 use crate::setup::Setup;
@@ -41,7 +42,7 @@ struct Header {
 }
 
 impl Saved {
-    pub(crate) fn write(&self) -> Vec<u8> {
+    pub(crate) fn write(&self, compress: bool) -> Vec<u8> {
         let header = Header {
             build_id: self.build_id.clone(),
             setup: self.setup.clone().into(),
@@ -53,10 +54,11 @@ impl Saved {
         let mut out = Vec::new();
         file::write_preamble(&mut out, &MAGIC, VERSION);
         file::write_value(&mut out, HEADER, &header);
-        out.reserve_exact(self.state.len() + 2 * (file::HEAD_LEN + file::CHECK_LEN));
-        file::write_record(&mut out, STATE, &[&self.state]);
-        file::write_record(&mut out, END, &[]);
-        out
+        let mut end = Vec::new();
+        file::write_record(&mut end, END, &[]);
+        // A reader inflates no more than that.
+        let compress = compress && self.state.len() <= MAX_SNAPSHOT;
+        write_file((out, &end), STATE, (&[&self.state], Vec::new()), compress)
     }
 
     pub(crate) fn read(bytes: &[u8]) -> Result<Self, ReadError> {
@@ -65,7 +67,8 @@ impl Saved {
         while let Some(record) = records.next_before_end()? {
             match record.kind {
                 HEADER => header = Some(record.value::<Header>()?),
-                STATE => state = Some(record.payload),
+                STATE => state = Some(record),
+                PACKED if record.payload.first() == Some(&STATE) => state = Some(record),
                 _ => {}
             }
         }
@@ -74,13 +77,19 @@ impl Saved {
             .filter(|it| version == VERSION && it.is_valid())
             .zip(state)
             .ok_or(FileError::Corrupt)?;
+        let mut unpacked = Vec::new();
+        match state.kind {
+            STATE => unpacked = state.payload.to_vec(),
+            _ if state.unpacked_len()? > MAX_SNAPSHOT as u64 => Err(FileError::Corrupt)?,
+            _ => _ = state.unpacked(&mut unpacked)?,
+        }
         Ok(Self {
             build_id: header.build_id,
             setup: header.setup.with_profiles(header.profiles),
             tick: header.tick,
             checksum: header.checksum,
             seats: header.seats.into_iter().map(SeatState::from).collect(),
-            state: Arc::new(state.to_vec()),
+            state: Arc::new(unpacked),
         })
     }
 }

@@ -34,7 +34,7 @@ pub struct Player<S: Simulation, R> {
     runner: Runner<S>,
     /// The world of tick 0 and its checksum, if the file starts there. `start` needn't reset a
     /// world, so there is no other way back.
-    origin: Option<Result<(Vec<u8>, u64), StateError>>,
+    origin: Option<Result<(u64, Vec<u8>), StateError>>,
     run: Run,
     seek: Option<Seek>,
 }
@@ -79,7 +79,7 @@ impl<S: Simulation, R: Source> Player<S, R> {
         let from_start = header.first_tick == 0;
         let mut player = Self {
             // A world that can't be saved still plays forwards.
-            origin: from_start.then(|| saved(&mut runner)),
+            origin: from_start.then(|| runner.snapshot()),
             run: Run::new(reader.start, !from_start),
             seek: None,
             reader,
@@ -234,7 +234,7 @@ impl<S: Simulation, R: Source> Player<S, R> {
 
     /// Goes back to tick 0, on the way to `target`.
     fn rewind(&mut self, target: Tick) -> Result<(), Error> {
-        let (state, checksum) = match &self.origin {
+        let (checksum, state) = match &self.origin {
             Some(Ok(origin)) => origin,
             Some(Err(error)) => return Err(Error::World(error.clone())),
             None => return Err(Error::NoKeyframe { tick: target }),
@@ -309,17 +309,12 @@ fn try_keyframe(
     runner: &mut Runner<impl Simulation>,
     keyframe: Keyframe<'_>,
 ) -> Result<bool, StateError> {
-    let (tick, before) = (runner.tick(), saved(runner));
+    let (tick, before) = (runner.tick(), runner.snapshot());
     if runner.load(keyframe.tick, keyframe.state, keyframe.checksum).is_ok() {
         return Ok(true);
     }
-    let (state, checksum) = before?;
+    let (checksum, state) = before?;
     runner.load(tick, &state, checksum).map(|()| false)
-}
-
-/// The world's state and its checksum.
-fn saved(runner: &mut Runner<impl Simulation>) -> Result<(Vec<u8>, u64), StateError> {
-    Ok((runner.save()?, runner.checksum()?))
 }
 
 impl Run {

@@ -64,7 +64,10 @@ impl Verifier {
         }
         if let Ok(index) = self.actual.binary_search_by_key(&tick, |&(kept, _)| kept) {
             let (_, actual) = self.actual[index];
-            if actual != recorded {
+            // A keyframe has the full checksum, even at a tick that has a quick one.
+            if actual != recorded
+                && !(tick == runner.tick() && runner.full_checksum() == Ok(recorded))
+            {
                 return Err(Error::Desync { tick, recorded, actual });
             }
             self.verified = self.verified.max(Some(tick));

@@ -57,6 +57,8 @@ pub(super) struct Walk {
     /// As much of a record as has arrived. It grows with the bytes, never with a claimed length.
     buffer: Vec<u8>,
     buffer_offset: u64,
+    /// The payload of the last record, if that was compressed.
+    unpacked: Vec<u8>,
 }
 
 impl Walk {
@@ -129,7 +131,15 @@ impl Walk {
         self.fill(&mut input.source, size)?;
         let record = file::read_record(&self.buffer).map_err(|error| self.at.explain(error))?;
         let version = if self.at.late_from.is_some() { FORMAT_2 } else { FORMAT_1 };
-        let payload = Payload::read(record, version).map_err(|_| Error::Malformed { offset })?;
+        let mut inner = record;
+        if version == FORMAT_2 {
+            let len = record.unpacked_len().map_err(|_| Error::Malformed { offset })?;
+            if len > limit as u64 {
+                return Err(Error::RecordTooLarge { offset, len, limit });
+            }
+            inner = record.unpacked(&mut self.unpacked).map_err(|_| Error::Malformed { offset })?;
+        }
+        let payload = Payload::read(inner, version).map_err(|_| Error::Malformed { offset })?;
         let item = self.at.take_in(payload, &mut input.header)?;
         self.at.offset += record.size() as u64;
         Ok(item)

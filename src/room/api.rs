@@ -85,9 +85,7 @@ impl<S: Simulation> Room<S> {
         }
         let has_worlds = self.has_worlds();
         let world = match &mut self.authority {
-            Authority::World(world) if has_worlds => {
-                Some(world.save(0, Vec::new()).map_err(RoomError::World)?)
-            }
+            Authority::World(world) if has_worlds => Some(world.save().map_err(RoomError::World)?),
             _ => None,
         };
         let services = self.services.as_ref().map(|services| services.save(self.clock.awake()));
@@ -180,7 +178,8 @@ impl<S: Simulation> Room<S> {
         checkpoint: &[u8],
         epoch: u64,
     ) -> Result<Self, RestoreError> {
-        let saved = checkpoint::open(checkpoint, &mut config)?;
+        let mut unpacked = Vec::new();
+        let saved = checkpoint::open(checkpoint, &mut unpacked, &mut config)?;
         let world = world.map(|world| checkpoint::world(world, &saved, &config)).transpose()?;
         let roster = Roster::restore(&config, &saved);
         let mut room = Self {

@@ -12,12 +12,12 @@ use super::pacer::Pacer;
 use super::referee::Referee;
 use super::roster::Roster;
 use super::sequencer::Sequencer;
-use super::snapshots::Snapshot;
+
 use crate::format::checkpoint::{Checkpoint, Extras, SavedSnapshot, SeatNote};
 use crate::format::control::Pace;
 use crate::format::file::{FileError, ReadError};
 use crate::format::services::SavedServices;
-use crate::ids::Seat;
+use crate::ids::{Seat, Tick};
 use crate::runner::Runner;
 use crate::simulation::Simulation;
 
@@ -34,18 +34,18 @@ pub(super) struct Parts<'a> {
 }
 
 impl Parts<'_> {
-    /// `world` is the room's own, as of now.
+    /// `world` is the tick, checksum and state of the room's own, as of now.
     pub(super) fn write(
         &self,
-        world: Option<Snapshot>,
+        world: Option<(Tick, u64, Vec<u8>)>,
         services: Option<SavedServices>,
     ) -> Vec<u8> {
         let (config, history) = (self.config, self.sequencer.history());
         // Beside the room's own world, older snapshots are of use only to delayed spectators.
         let kept = self.catchup.snapshots().filter(|kept| {
-            world.as_ref().is_none_or(|world| config.spectator_delay > 0 && kept.tick < world.tick)
+            world.as_ref().is_none_or(|world| config.spectator_delay > 0 && kept.tick < world.0)
         });
-        let snapshots = kept.chain(&world).filter(|snapshot| history.continues(snapshot.tick));
+        let snapshots = kept.filter(|snapshot| history.continues(snapshot.tick));
         // Under that policy, the next room removes whoever is saved as diverged.
         let removes = config.desync_policy == DesyncPolicy::Remove;
         let save_seat = |seat| {
@@ -98,16 +98,17 @@ impl Parts<'_> {
                 .map(|it| SavedSnapshot { tick: it.tick, checksum: it.checksum, state: &it.state })
                 .collect(),
         };
-        checkpoint.write()
+        checkpoint.write(world, config.compress_files)
     }
 }
 
 /// Reads a checkpoint of the config's match, and gives the config what the checkpoint decides.
 pub(super) fn open<'a>(
     bytes: &'a [u8],
+    buffer: &'a mut Vec<u8>,
     config: &mut RoomConfig,
 ) -> Result<Checkpoint<'a>, RestoreError> {
-    let saved = Checkpoint::read(bytes).map_err(|error| match error {
+    let saved = Checkpoint::read(bytes, buffer).map_err(|error| match error {
         ReadError::NewerVersion(version) => RestoreError::NewerVersion(version),
         ReadError::File(FileError::Short) if !bytes.is_empty() => RestoreError::Cut,
         ReadError::File(FileError::Short | FileError::WrongMagic) => RestoreError::NotACheckpoint,

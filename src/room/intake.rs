@@ -193,8 +193,12 @@ impl<S: Simulation> Room<S> {
             ToRoom::Rejected { id: snapshot } => {
                 self.with_catchup(|it, cx| it.on_rejected(id, snapshot, cx))
             }
-            ToRoom::Upload { id, len } => {
-                peer.answered_upload(id).map_or(Ok(()), |upload| upload.begin(len, limit))?;
+            ToRoom::Upload { id: snapshot, len, packing } => {
+                if let Some(upload) = peer.answered_upload(snapshot) {
+                    let newest = || self.catchup.snapshots().last().map(|it| it.state.clone());
+                    upload.begin((len, packing), limit, || newest().unwrap_or_default())?;
+                    self.peers.schedule(id);
+                }
                 self.timers.fire(Timer::Catchup);
             }
             ToRoom::Chunk { id, bytes } => {
@@ -223,6 +227,21 @@ impl<S: Simulation> Room<S> {
                     self.with_services(|services, cx| services.on_request((id, role), request, cx));
                 self.apply(effect.ok_or(Fault::Unexpected)??);
             }
+            (Up::Delta(message), _) => {
+                if self.peers[id].on_delta(message, &mut self.outbox)? {
+                    self.peers.schedule(id);
+                }
+            }
+            (Up::ChecksQuickly, Some(seat)) => {
+                _ = self.authority.donors_mut().map(|it| it.note_quick(seat))
+            }
+            (Up::FullChecksum { tick, checksum }, Some(seat)) => {
+                self.authority
+                    .donors_mut()
+                    .into_iter()
+                    .for_each(|it| it.note_full_checksum(seat, tick, checksum));
+                self.timers.fire(Timer::Catchup);
+            }
             (Up::Built, _) => self.peers[id].on_built(),
             (Up::AimsItself(aims), Some(seat)) => self.sequencer.set_aims_itself(seat, aims),
             (Up::Pong, Some(seat)) => {
@@ -239,13 +258,19 @@ impl<S: Simulation> Room<S> {
                     self.outbox.event(Event::WorldTooLarge { seat, size, limit: limit as usize });
                 }
             }
-            (Up::Pong | Up::AimsItself(_) | Up::WorldTooLarge { .. }, None) => {}
+            // The rest mean nothing from a spectator.
+            (_, None) => {}
         }
         Ok(())
     }
 
     fn on_hello(&mut self, id: PeerId, hello: Hello) {
-        self.peers[id].connection_mut().set_dialect(hello.dialect);
+        let dialect = if self.config.pack_snapshots {
+            hello.dialect
+        } else {
+            hello.dialect.without(Feature::Packing)
+        };
+        self.peers[id].connection_mut().set_dialect(dialect);
         let role = if hello.build_id != self.config.build_id {
             Err(Reason::BuildMismatch {
                 room: self.config.build_id.clone(),

@@ -48,6 +48,7 @@ pub use no_world::NoWorld;
 pub use outcome::Outcome;
 pub use stats::{PlayerStats, RoomStats};
 
+use crate::allowance::{Allowance, REST};
 use crate::format::checkpoint::SavedSnapshot;
 use crate::format::control::{Limits, NORMAL_SPEED, Pace};
 use crate::prefetch::touch;
@@ -110,6 +111,8 @@ pub struct Room<S: Simulation> {
     pacer: Box<Pacer>,
     services: Option<Box<Services>>,
     workload: Workload,
+    /// For the transfers of spectators, and for those of players, which a crowd must not slow down.
+    allowances: [Allowance; 2],
     outbox: Outbox,
     next_heartbeat: Awake,
 }
@@ -139,6 +142,7 @@ impl<S: Simulation> Room<S> {
 
             pacer: Box::new(Pacer::new(&config, NORMAL_SPEED)),
             workload: Workload::default(),
+            allowances: Default::default(),
             outbox: Outbox::default(),
             next_heartbeat: Awake::default(),
             config: Arc::new(config),
@@ -269,7 +273,11 @@ impl<S: Simulation> Room<S> {
     #[inline(never)]
     fn serve(&mut self, id: PeerId) {
         if !self.peers[id].is_parting() {
-            self.peers[id].send_chunks(self.clock.awake(), &mut self.outbox);
+            let (now, peer) = (self.clock.awake(), &mut self.peers[id]);
+            let allowance = self.allowances[usize::from(peer.seat().is_some())].refill(now);
+            if peer.send_bulk(now, allowance, &self.config, &mut self.outbox) {
+                self.timers.hasten(Timer::Bulk, now + REST);
+            }
             return self.send_frames(id);
         }
         let reason = self.lifecycle.farewell();
@@ -465,6 +473,16 @@ impl<S: Simulation> Room<S> {
         }
         if self.timers.take(Timer::Services, now) {
             self.with_services(Services::step);
+        }
+        if self.timers.take(Timer::Bulk, now) {
+            if self.sequencer.recorder().is_some_and(|recorder| recorder.advance(now)) {
+                self.timers.set(Timer::Bulk, Some(now + REST));
+            }
+            self.for_each_peer(|room, id| {
+                if room.peers[id].has_download() || room.peers[id].upload().is_some() {
+                    room.peers.schedule(id);
+                }
+            });
         }
     }
 

@@ -4,7 +4,6 @@ use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use crate::codec;
 use crate::ids::{Seat, SeatState, Tick};
 use crate::parts::FrameHistory;
 use crate::time::{Awake, Nanos, SECOND};
@@ -35,9 +34,9 @@ pub(super) enum Trust {
 }
 
 impl Trust {
-    pub(super) fn of(snapshot: &Snapshot, donor: Option<Seat>) -> Self {
-        let is_proven = codec::checksum(&snapshot.state) == snapshot.checksum;
-        if is_proven { Self::Proven } else { Self::Donor(donor) }
+    /// `hash` is that of the snapshot's bytes.
+    pub(super) fn of(hash: u64, checksum: u64, donor: Option<Seat>) -> Self {
+        if hash == checksum { Self::Proven } else { Self::Donor(donor) }
     }
 
     /// Whether a snapshot of this trust is worth keeping in case `other` is wrong.

@@ -19,10 +19,19 @@ pub(super) enum Timer {
     Phase,
     /// Answers, messages or news of the lobby are to be sent.
     Services,
+    /// Work on large states that was put off.
+    Bulk,
 }
 
-const TIMERS: [Timer; 6] =
-    [Timer::Round, Timer::Hold, Timer::Pace, Timer::Catchup, Timer::Phase, Timer::Services];
+const TIMERS: [Timer; 7] = [
+    Timer::Round,
+    Timer::Hold,
+    Timer::Pace,
+    Timer::Catchup,
+    Timer::Phase,
+    Timer::Services,
+    Timer::Bulk,
+];
 
 #[derive(Debug)]
 pub(super) struct Timers {
@@ -62,6 +71,11 @@ impl Timers {
             self.set(timer, None);
         }
         is_due
+    }
+
+    /// Has it come no later than `at`.
+    pub(super) fn hasten(&mut self, timer: Timer, at: Awake) {
+        self.set(timer, Some(self.due[timer as usize].min(at)));
     }
 
     #[inline]

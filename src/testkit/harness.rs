@@ -10,6 +10,7 @@ use super::ends::{Host, Peer};
 use super::network::Network;
 use super::timers::Timers;
 use crate::local::Loopback;
+use crate::simulation::full_checksum;
 use crate::{
     Client, ClientConfig, ClientConfigBuilder, ClientEvent, ClientStatus, CommandError, Event,
     Phase, Prediction, Reason, Room, RoomConfig, SeatState, Simulation, Tick, Ticket,
@@ -237,7 +238,7 @@ impl<'a, S: Simulation> Match<'a, S> {
         };
         let clients = self.peers.iter().map(|peer| &peer.client).filter(stayed);
         let worlds = clients.clone().map(Client::world).chain(self.room().world());
-        let checksums: Vec<_> = worlds.map(|world| world.checksum(&mut Vec::new())).collect();
+        let checksums: Vec<_> = worlds.map(|world| full_checksum(world, &mut Vec::new())).collect();
         self.room().phase() == Phase::Finished
             && !self.lost_everyone_to_bad_worlds(stayed)
             && clients.clone().all(|client| client.tick() == self.room().tick())

@@ -170,3 +170,8 @@ fn a_world_on_hecs() {
 fn the_same_world_fails_if_it_trusts_the_query_order() {
     crate::Report::of_check(ecs_check::<false>()).says("rebuilds a collection in another order");
 }
+
+#[test]
+fn a_quick_checksum_that_leaves_most_of_the_state_out() {
+    Determinism::new(crate::gallery::Hasty::<false>::default, 0..10u8).check();
+}

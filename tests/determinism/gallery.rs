@@ -440,3 +440,32 @@ fn a_panic_in_step() {
         .says("At tick 1, the world panicked: no such unit")
         .shrinks_to(&["gives 50"]);
 }
+
+/// Its quick checksum leaves out the trail, and may take in a cache.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Hasty<const READS_CACHE: bool> {
+    position: u64,
+    trail: Vec<u8>,
+    #[serde(skip)]
+    cache: u64,
+}
+
+impl<const READS_CACHE: bool> Simulation for Hasty<READS_CACHE> {
+    type Command = u8;
+    fn step(&mut self, frame: &Frame<'_, u8>) {
+        self.trail.extend(frame.commands().iter().map(|it| it.1));
+        self.position = self.trail.len() as u64 / 3;
+        self.cache += 1;
+    }
+    fn quick_checksum(&self) -> Option<u64> {
+        Some(self.position + if READS_CACHE { self.cache } else { 0 })
+    }
+    saved_by_serde!();
+}
+
+#[test]
+fn a_quick_checksum_that_reads_what_is_not_saved() {
+    Report::of_check(Determinism::new(Hasty::<true>::default, 0..10u8))
+        .blames("the quick checksum depends only on the saved state")
+        .says("reads a field that `save` leaves out");
+}

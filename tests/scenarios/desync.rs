@@ -249,7 +249,11 @@ fn a_diagnosis_names_the_field_under_every_policy() {
             await_event!(game, secs(3), Event::Diagnosis { seat: Seat(2), .. });
             let diff = game.events().iter().find_map(|event| match event {
                 Event::Diagnosis { expected, actual, .. } => {
-                    diff::states::<Log>(expected, actual).ok()
+                    let load = |state| {
+                        let mut world = Log::default();
+                        world.load(state).map(|()| world).unwrap()
+                    };
+                    Some(diff::values(&load(expected), &load(actual)))
                 }
                 _ => None,
             });

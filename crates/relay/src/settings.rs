@@ -64,6 +64,7 @@ settings! {
         max_snapshot_bytes: usize, min_transfer_rate: u32, max_unacked_bytes: usize, transfer_bytes: usize,
         max_command_bytes: usize, max_command_depth: u32, command_bytes_per_second: usize,
         max_waiting_bytes: usize, max_ticks_ahead: u32, record: bool, keyframe_bytes: usize, relay_keyframes: bool,
+        pack_snapshots: bool, compress_files: bool,
     }
     times {
         spectator_delay_ms => spectator_delay, max_world_wait_ms => max_world_wait, min_pause_ms => min_pause,

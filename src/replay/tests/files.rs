@@ -21,7 +21,7 @@ fn preamble(magic: &file::Magic, version: u16) -> Vec<u8> {
 fn changed(tick: Tick, change: fn(&mut wire::Header)) -> Vec<u8> {
     let mut header = header(tick);
     change(&mut header);
-    Writer::new(&header).out
+    Writer::new(&header, Options::default()).out
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn a_later_segment_alone_plays_from_its_first_keyframe() {
 #[test]
 fn a_growing_file_plays_on() {
     let file = whole(33);
-    let (head, rest) = file.split_at(Writer::new(&header(0)).out.len());
+    let (head, rest) = file.split_at(Writer::new(&header(0), Options::default()).out.len());
     let mut player = open(head.to_vec()).unwrap();
     for &byte in rest {
         assert!(matches!(player.play_to_end(), Err(Error::Cut { .. })));
@@ -179,7 +179,7 @@ fn a_failed_read_can_be_repeated() {
 
 #[test]
 fn a_claimed_length_is_capped_and_never_allocated() {
-    let start = Writer::new(&header(0)).out;
+    let start = Writer::new(&header(0), Options::default()).out;
     let offset = start.len() as u64;
     let claiming = |len: u64, limit| {
         let head = [&[wire::BATCH][..], &len.to_le_bytes()].concat();
@@ -198,7 +198,7 @@ fn a_claimed_length_is_capped_and_never_allocated() {
 
 #[test]
 fn impossible_records_are_malformed() {
-    let start = Writer::new(&header(0)).out;
+    let start = Writer::new(&header(0), Options::default()).out;
     let offset = start.len() as u64;
     for (what, bad) in [
         ("an unknown kind", record(9, &[])),

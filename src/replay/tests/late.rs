@@ -6,6 +6,8 @@ use super::files::record;
 use super::playing::{open_fed, seek, supply};
 use super::*;
 
+const LATE: Options = Options { late_keyframes: true, compress: false };
+
 /// What a player sent for a keyframe.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Sent {
@@ -19,7 +21,7 @@ use Sent::{Garbage, Right, Wrong};
 /// A relay room's segment. At each tenth tick, and at the first, it asks for a keyframe, and `lag`
 /// ticks later it records all that `sent` gives for that tick.
 fn segment(first: Tick, last: Tick, lag: Tick, sent: impl Fn(Tick) -> Vec<Sent>) -> Writer {
-    let mut writer = Writer::with_late_keyframes(&header(first));
+    let mut writer = Writer::new(&header(first), LATE);
     let mut state = state_at(first);
     let mut states = alloc::vec![state];
     for tick in first + 1..=last {
@@ -43,7 +45,7 @@ fn segment(first: Tick, last: Tick, lag: Tick, sent: impl Fn(Tick) -> Vec<Sent>)
                 Wrong => postcard::to_allocvec(&!state).unwrap(),
                 Garbage => Vec::new(),
             };
-            writer.late_keyframe(past, state, &bytes);
+            writer.keyframe(past, state, bytes.into());
         }
     }
     writer
@@ -164,9 +166,9 @@ fn a_file_that_begins_in_mid_match_plays_from_its_first_usable_keyframe() {
 
 #[test]
 fn a_keyframe_of_another_world_is_a_desync_only_once_it_is_loaded() {
-    let mut writer = Writer::with_late_keyframes(&header(0));
+    let mut writer = Writer::new(&header(0), LATE);
     (1..=4).for_each(|tick| write_frame(&mut writer, tick));
-    writer.late_keyframe(2, 99, &[99]);
+    writer.keyframe(2, 99, vec![99].into());
     writer.checksum(4, state_at(4));
     let mut player = open(ended(writer)).unwrap();
     assert_eq!(player.play_to_end(), Ok(Ending::Ended));
@@ -177,7 +179,7 @@ fn a_keyframe_of_another_world_is_a_desync_only_once_it_is_loaded() {
 #[test]
 fn unknown_records_are_checked_and_skipped() {
     let original = ended(segment(0, 33, 3, right));
-    let (start, rest) = original.split_at(Writer::new(&header(0)).out.len());
+    let (start, rest) = original.split_at(Writer::new(&header(0), Options::default()).out.len());
     let offset = start.len() as u64;
     for kind in [0, 6, 0x4d, 0xff] {
         let mut file = [start, &record(kind, b"from a later release"), rest].concat();
@@ -193,7 +195,7 @@ fn unknown_records_are_checked_and_skipped() {
 fn a_late_keyframe_out_of_place_is_malformed_and_never_written() {
     let late = |tick| record(wire::LATE_KEYFRAME, &[tick, 0, 0, 0, 0, 0, 0, 0, 0]);
     let format_1 = || {
-        let mut writer = Writer::new(&header(13));
+        let mut writer = Writer::new(&header(13), Options::default());
         (14..=25).for_each(|tick| write_frame(&mut writer, tick));
         writer
     };
@@ -207,8 +209,10 @@ fn a_late_keyframe_out_of_place_is_malformed_and_never_written() {
         let offset = writer.out.len() as u64;
         let file = [&writer.out[..], &late(tick)].concat();
         assert_eq!(Reader::new(file).summary(), Err(Error::Malformed { offset }), "{what}");
-        writer.late_keyframe(tick.into(), 0, &[]);
-        assert_eq!(writer.out.len() as u64, offset, "{what}");
+        if what != "in format 1" {
+            writer.keyframe(tick.into(), 0, Default::default());
+            assert_eq!(writer.out.len() as u64, offset, "{what}");
+        }
     }
 }
 

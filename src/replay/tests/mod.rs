@@ -5,12 +5,13 @@ mod late;
 mod playing;
 
 use alloc::rc::Rc;
+use alloc::vec;
 use alloc::vec::Vec;
 use core::cell::Cell;
 
 use super::*;
 use crate::format::frame::Entry;
-use crate::format::replay::{self as wire, Writer};
+use crate::format::replay::{self as wire, Options, Writer};
 use crate::{Frame, Issuer, Setup, Simulation, StateError, Tick, codec};
 
 const BUILD: &str = "test 1";
@@ -72,7 +73,7 @@ fn write_frame(writer: &mut Writer, tick: Tick) {
 
 /// A segment as a room with a world writes it: batches of 5 ticks, and a keyframe every 10.
 fn with_world(header: &wire::Header, last: Tick, ending: Option<Ending>) -> Vec<u8> {
-    let mut writer = Writer::new(header);
+    let mut writer = Writer::new(header, Options::default());
     for tick in header.tick..=last {
         let state = state_at(tick);
         if tick > header.tick {
@@ -82,7 +83,7 @@ fn with_world(header: &wire::Header, last: Tick, ending: Option<Ending>) -> Vec<
             writer.checksum(tick, state);
         }
         if tick > 0 && (tick % 10 == 0 || tick == header.tick) {
-            writer.keyframe(state, &postcard::to_allocvec(&state).unwrap());
+            writer.keyframe(tick, state, postcard::to_allocvec(&state).unwrap().into());
         } else if tick % 5 == 0 {
             writer.flush();
         }
@@ -103,7 +104,7 @@ fn whole(last: Tick) -> Vec<u8> {
 
 /// A segment as a relay room writes it, with the checksums of `checked` 12 ticks late.
 fn relayed(first: Tick, last: Tick, checked: &[Tick]) -> Vec<u8> {
-    let mut writer = Writer::new(&header(first));
+    let mut writer = Writer::new(&header(first), Options::default());
     for tick in first + 1..=last {
         write_frame(&mut writer, tick);
         if let Some(&late) = checked.iter().find(|&&late| late + 12 == tick) {

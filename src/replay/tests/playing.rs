@@ -96,9 +96,9 @@ fn late_checksums_are_verified_where_they_can_be() {
 
 #[test]
 fn a_keyframe_is_verified_in_passing_and_on_loading() {
-    let mut writer = Writer::new(&header(0));
+    let mut writer = Writer::new(&header(0), Options::default());
     write_frame(&mut writer, 1);
-    writer.keyframe(99, &[2]);
+    writer.keyframe(1, 99, vec![2].into());
     writer.end(false);
     assert_eq!(bad_tick(play(&writer.out)), 1);
     let mut player = open(&writer.out).unwrap();
@@ -177,7 +177,7 @@ fn plain_play_asks_for_each_byte_once_and_in_order() {
         asked.push(offset);
         supply(player.reader_mut().source_mut(), &file, 1, error);
     }
-    let after_header = Writer::new(&header(0)).out.len() as u64;
+    let after_header = Writer::new(&header(0), Options::default()).out.len() as u64;
     assert!(asked.into_iter().eq(after_header..=file.len() as u64));
     assert_eq!(player.play_to_end(), Ok(Ending::Ended));
 }

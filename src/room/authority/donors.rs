@@ -7,20 +7,24 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
+use super::audit::Audit;
 use super::rest::Rest;
 use crate::ids::{Seat, SeatState, Tick};
 use crate::room::event::Outbox;
 use crate::room::peer::{Peer, Upload};
 use crate::room::peers::Peers;
 use crate::room::referee::Referee;
-use crate::room::snapshots::Snapshot;
+use crate::room::snapshots::{Snapshot, Trust};
 use crate::time::{Awake, Nanos, SECOND};
+use crate::transport::incoming::Received;
 
 /// An upload that has run this long, and needs as long again, gets a rival.
 const SLOW: Nanos = 5 * SECOND;
 const MAX_FETCHES: usize = 2;
 /// How long a whole state waits for the majority, before the missing voters stop counting.
 const VOTE_TIME: Nanos = 10 * SECOND;
+/// How long a whole state waits for the full checksums that are missing.
+const AUDIT_TIME: Nanos = 3 * SECOND;
 
 #[derive(Debug, Default)]
 pub(in crate::room) struct Donors {
@@ -33,6 +37,8 @@ pub(in crate::room) struct Donors {
     failures: u64,
     next_size_warning: Awake,
     rests: BTreeMap<Seat, Rest>,
+    /// Those who have said that their worlds have a quick checksum.
+    quick: BTreeSet<Seat>,
 }
 
 #[derive(Debug)]
@@ -43,8 +49,9 @@ struct Fetch {
     seats: Vec<SeatState>,
     /// When it began or, once the state is in, when that came.
     since: Awake,
-    state: Option<Vec<u8>>,
+    state: Option<Received>,
     agreed: Option<u64>,
+    audit: Audit,
     /// How much longer the upload seems to need.
     time_left: Nanos,
     /// How long the donor has taken to save, and whether it is done.
@@ -55,7 +62,7 @@ struct Fetch {
 
 #[derive(Debug)]
 pub(in crate::room) enum Fetched {
-    Snapshot(Snapshot, Seat),
+    Snapshot(Snapshot, Seat, Trust),
     /// With the donor, if the failure was its own.
     Failed(u64, Option<Seat>),
 }
@@ -85,7 +92,7 @@ impl Donors {
         snapshot: u64,
         donor: Seat,
         (tick, seats): (Tick, Vec<SeatState>),
-        agreed: Option<u64>,
+        (agreed, audit): (Option<u64>, Audit),
         now: Awake,
     ) {
         if self.fetches.len() >= MAX_FETCHES
@@ -106,10 +113,28 @@ impl Donors {
             since: now,
             state,
             agreed,
+            audit,
             time_left: Nanos::MAX,
             saving: (0, false),
             called_off,
         });
+    }
+
+    pub(in crate::room) fn note_quick(&mut self, seat: Seat) {
+        self.quick.insert(seat);
+    }
+
+    /// A vote among those of these players who have a quick checksum.
+    pub(in crate::room) fn audit(&self, players: &[Seat]) -> Audit {
+        Audit::new(
+            players.iter().copied().filter(|it| self.quick.contains(it)).collect(),
+            players.len(),
+        )
+    }
+
+    pub(in crate::room) fn note_full_checksum(&mut self, seat: Seat, tick: Tick, checksum: u64) {
+        let fetches = self.fetches.iter_mut().filter(|fetch| fetch.tick == tick);
+        fetches.for_each(|fetch| fetch.audit.vote(seat, checksum));
     }
 
     /// Lets those who failed be asked again.
@@ -211,13 +236,24 @@ impl Fetch {
             }
         }
         match self.agreed {
-            Some(checksum) => {
-                let state = Arc::new(self.state.take()?);
-                let seats = core::mem::take(&mut self.seats);
-                Some(Fetched::Snapshot(
-                    Snapshot { id, tick, checksum, state, seats, is_foreign: false },
-                    donor,
-                ))
+            Some(_) if self.audit.is_open() && now - self.since < AUDIT_TIME => None,
+            Some(agreed) => {
+                let Received { state, hash } = self.state.take()?;
+                // The full checksum of a world that has a quick one is the hash of its state.
+                if self.audit.result().is_some_and(|full| full != hash) {
+                    return failed(true);
+                }
+                let (checksum, seats) =
+                    (self.audit.result().unwrap_or(agreed), core::mem::take(&mut self.seats));
+                let snapshot = Snapshot {
+                    id,
+                    tick,
+                    checksum,
+                    state: Arc::new(state),
+                    seats,
+                    is_foreign: false,
+                };
+                Some(Fetched::Snapshot(snapshot, donor, Trust::of(hash, checksum, Some(donor))))
             }
             None if !referee.may_yet_agree(tick) => failed(false),
             None if self.state.is_some() && now - self.since >= VOTE_TIME => {
@@ -241,7 +277,7 @@ mod tests {
         let (mut donors, mut parts) = (Donors::default(), Parts::playing(3));
         let turns = [1, 2, 3].map(|snapshot| {
             let donor = donors.next(ABLE.into_iter(), false, at(0)).unwrap();
-            donors.begin(snapshot, donor, (0, Vec::new()), None, at(0));
+            donors.begin(snapshot, donor, (0, Vec::new()), Default::default(), at(0));
             let outcome =
                 donors.poll(at(0), &mut parts.peers, &mut parts.referee, &mut parts.outbox);
             assert!(matches!(outcome, Some(Fetched::Failed(_, Some(_)))));
@@ -253,7 +289,7 @@ mod tests {
     #[test]
     fn a_slow_donor_gets_a_rival() {
         let mut donors = Donors::default();
-        donors.begin(1, Seat(0), (0, Vec::new()), None, at(0));
+        donors.begin(1, Seat(0), (0, Vec::new()), Default::default(), at(0));
         let rivals = [4999, 5000].map(|ms| donors.next(ABLE.into_iter(), true, at(ms)));
         assert_eq!(rivals, [None, Some(Seat(2))]);
     }

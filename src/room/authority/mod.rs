@@ -1,5 +1,6 @@
 //! Where the right world is: in the room, or with the players.
 
+mod audit;
 mod donors;
 mod rest;
 
@@ -144,21 +145,18 @@ impl<S: Simulation> Authority<S> {
 }
 
 impl<S: Simulation> OwnWorld<S> {
-    pub(super) fn save(&mut self, id: u64, seats: Vec<SeatState>) -> Result<Snapshot, StateError> {
-        let (tick, checksum) = (self.runner.tick(), self.runner.checksum()?);
-        Ok(Snapshot {
-            id,
-            tick,
-            checksum,
-            state: Arc::new(self.runner.save()?),
-            seats,
-            is_foreign: false,
-        })
+    /// The world's tick, full checksum and state.
+    pub(super) fn save(&mut self) -> Result<(Tick, u64, Vec<u8>), StateError> {
+        let (checksum, state) = self.runner.snapshot()?;
+        self.runner.note_size(state.len());
+        Ok((self.runner.tick(), checksum, state))
     }
 
     /// Saves the world for clients, or returns what to tell the host.
     pub(super) fn snapshot(&mut self, id: u64, seats: Vec<SeatState>) -> Result<Snapshot, Event> {
-        let snapshot = self.save(id, seats).map_err(Event::WorldFailed)?;
+        let (tick, checksum, state) = self.save().map_err(Event::WorldFailed)?;
+        let snapshot =
+            Snapshot { id, tick, checksum, state: Arc::new(state), seats, is_foreign: false };
         let (size, limit) = (snapshot.state.len(), self.max_size as usize);
         self.was_saved = true;
         self.size.note(size, self.max_size);
@@ -168,7 +166,7 @@ impl<S: Simulation> OwnWorld<S> {
     /// Returns the world's size when that passes the limit.
     #[inline]
     fn check_size(&mut self, checksum: u64) -> Option<usize> {
-        if self.runner.tick() < self.next_measure {
+        if self.runner.tick() < self.next_measure || !self.runner.is_fully_checked() {
             return self.size.check(&self.runner, checksum, self.max_size);
         }
         self.next_measure = self.runner.tick() + self.measure_interval;

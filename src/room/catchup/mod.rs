@@ -21,6 +21,7 @@ use super::peers::PeerId;
 use super::snapshots::{Snapshot, Snapshots, Trust};
 use super::stats::RoomStats;
 use super::timers::{Timer, Timers};
+use crate::codec;
 use crate::format::checkpoint::SavedSnapshot;
 use crate::format::extensions::Down;
 use crate::ids::{Seat, SeatState, Tick};
@@ -80,9 +81,10 @@ impl Catchup {
         {
             let (id, state) = (catchup.snapshots.begin(now), Arc::new(state.to_vec()));
             let is_foreign = config.is_foreign && tick == config.first_tick;
+            let trust = Trust::of(codec::checksum(&state), checksum, None);
             let snapshot =
                 Snapshot { id, tick, checksum, state, seats: seats.to_vec(), is_foreign };
-            let trust = Trust::of(&snapshot, None);
+
             catchup.snapshots.keep(Arc::new(snapshot), trust, now);
         }
         catchup
@@ -116,7 +118,7 @@ impl Catchup {
         if cx.config.record && cx.rests_on_saved_game() {
             let usable = self.snapshots().find(|it| !it.is_foreign);
             match usable.map(|it| cx.sequencer.record_keyframe(it.tick, it.checksum, &it.state)) {
-                Some(()) => {}
+                Some(()) => cx.timers.fire(Timer::Bulk),
                 None => self.owe_keyframe(cx),
             }
         }
@@ -274,7 +276,7 @@ impl Catchup {
         cx: &mut Context<'_, S>,
     ) -> Option<DesyncPolicy> {
         let seat = cx.peers[id].seat().filter(|_| cx.peers[id].is_diagnosing())?;
-        let actual = cx.peers[id].become_diagnosed(cx.outbox);
+        let actual = cx.peers[id].become_diagnosed(cx.outbox).map(|it| it.state);
         self.diagnoses.close(seat, actual, cx.outbox)
     }
 
@@ -348,8 +350,7 @@ impl Catchup {
             .and_then(|it| it.poll(cx.now, cx.peers, cx.referee, cx.outbox))
         {
             match fetched {
-                Fetched::Snapshot(snapshot, donor) => {
-                    let trust = Trust::of(&snapshot, Some(donor));
+                Fetched::Snapshot(snapshot, donor, trust) => {
                     let was_keyframe = self.keep(snapshot, trust, cx);
                     // One donor's word is too little for a restore to rest on.
                     self.owes_keyframe = was_keyframe
@@ -412,9 +413,16 @@ impl Catchup {
                 peer.ask_for_checksum(cx.outbox, tick);
             }
         }
-        let snapshot = self.begin(cx);
+        let (snapshot, players) = (self.begin(cx), Vec::from_iter(cx.able_donors().map(|it| it.0)));
         if let (Some(donors), Some(id)) = (cx.authority.donors_mut(), cx.peers.in_seat(donor)) {
-            donors.begin(snapshot, donor, (tick, cx.roster.sealed()), agreed, cx.now);
+            let audit = donors.audit(&players);
+            for seat in audit.awaited() {
+                let voter = cx.peers.in_seat(seat);
+                voter
+                    .into_iter()
+                    .for_each(|id| cx.peers[id].ask_for_full_checksum(cx.outbox, tick));
+            }
+            donors.begin(snapshot, donor, (tick, cx.roster.sealed()), (agreed, audit), cx.now);
             cx.peers[id].request_upload(cx.outbox, Upload::new(snapshot, tick, cx.now, cx.config));
         }
         // A slower fetch may have been called off for this one.
@@ -440,6 +448,7 @@ impl Catchup {
         let is_keyframe = core::mem::take(&mut self.owes_keyframe);
         if is_keyframe {
             cx.sequencer.record_keyframe(snapshot.tick, snapshot.checksum, &snapshot.state);
+            cx.timers.fire(Timer::Bulk);
         }
         if self.saving.is_wanted() {
             let is_doubtful = trust != Trust::Proven && cx.able_donors().nth(1).is_some();

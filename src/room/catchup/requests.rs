@@ -8,12 +8,13 @@ use super::backoff::Backoffs;
 use super::context::Context;
 use crate::format::extensions::Down;
 use crate::format::messages::ToClient;
+use crate::format::packing::Packing;
 use crate::ids::{Seat, Tick};
 use crate::reason::Reason;
 use crate::room::authority::Donors;
 use crate::room::config::RoomConfig;
 use crate::room::event::Event;
-use crate::room::peer::Role;
+use crate::room::peer::{Offer, Role};
 use crate::room::peers::{Departure, PeerId};
 use crate::room::snapshots::{Choice, Need, Snapshot, Snapshots};
 use crate::simulation::Simulation;
@@ -292,9 +293,12 @@ impl Requests {
         request.offered = Some((snapshot.id, cx.now));
         self.backoffs.of(request.role).note_snapshot(cx.now);
         snapshots.lend(snapshot.clone(), seat.is_some());
+        // A delta takes memory, which a crowd of spectators would multiply. One that failed is not tried again.
+        let takes_delta = seat.is_some() && request.rejected.is_empty();
+        let packing = Packing::best(snapshot.state.len(), cx.peers[id].connection().dialect());
+        let packing = if takes_delta { packing } else { packing.min(Packing::Compressed) };
         cx.peers[id].become_downloading(
-            snapshot,
-            is_donated,
+            Offer { snapshot, is_donated, packing },
             cx.sequencer,
             cx.now,
             cx.config,

@@ -250,6 +250,12 @@ settings! {
     /// diagnoses. Past it, peers share an older snapshot or wait their turn. Spectators may take half.
     /// Default 256 MiB.
     transfer_bytes: usize,
+    /// Whether snapshots travel compressed, and a large one only as what differs from the world that its receiver
+    /// has. Peers of release 0.1 get them whole in any case. Default true.
+    pack_snapshots: bool,
+    /// Whether checkpoints, and the saved worlds in the replay, are compressed. Release 0.1 can't read such files.
+    /// Default false.
+    compress_files: bool,
 
     /// The largest encoded command, up to 16 MiB. Default 16 KiB.
     max_command_bytes: usize,

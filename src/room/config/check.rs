@@ -172,6 +172,8 @@ impl RoomConfigBuilder {
             min_transfer_rate: checked!(self.min_transfer_rate or 4 << 10, 1..=MAX_BYTES as u32),
             max_unacked_bytes: checked!(self.max_unacked_bytes or window, 1024..=MAX_BYTES),
             transfer_bytes: checked!(self.transfer_bytes or 256 << 20, 0..=usize::MAX),
+            pack_snapshots: self.pack_snapshots.unwrap_or(true),
+            compress_files: self.compress_files.unwrap_or(false),
             record: self.record.unwrap_or(false),
             keyframe_interval,
             keyframe_bytes: checked!(self.keyframe_bytes or 256 << 20, 0..=usize::MAX),

@@ -141,6 +141,8 @@ pub struct RoomConfig {
     pub(crate) min_transfer_rate: u32,
     pub(crate) max_unacked_bytes: usize,
     pub(crate) transfer_bytes: usize,
+    pub(crate) pack_snapshots: bool,
+    pub(crate) compress_files: bool,
 
     pub(crate) record: bool,
     pub(crate) keyframe_interval: Duration,

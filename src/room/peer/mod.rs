@@ -10,28 +10,31 @@ mod transfer;
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
-use alloc::vec::Vec;
+
 use core::ops::Range;
 
 pub(super) use connection::Traffic;
 pub(super) use sender::{Delivery, FellBehind, FrameLimits, Source};
-pub(super) use transfer::Upload;
+pub(super) use transfer::{Offer, Upload};
 
 use super::config::RoomConfig;
 use super::event::Outbox;
 use super::sequencer::Sequencer;
 use super::snapshots::Snapshot;
+use crate::allowance::Allowance;
 use crate::format::control::Limits;
 use crate::format::extensions::Down;
 use crate::format::frames::Receipt;
 use crate::format::input::Input;
 use crate::format::messages::{ToClient, Welcome};
+use crate::format::packing::{Delta, Packing};
 use crate::format::protocol::Feature;
 use crate::ids::{ConnId, Seat, Tick, Ticket};
 use crate::io::Lane;
 use crate::prefetch::touch;
 use crate::reason::{Fault, Reason};
 use crate::time::{Awake, Nanos, nanos};
+use crate::transport::incoming::Received;
 use connection::Connection;
 use lag::Lag;
 use reports::Reports;
@@ -166,16 +169,16 @@ impl Peer {
 
     pub(super) fn become_downloading(
         &mut self,
-        snapshot: Arc<Snapshot>,
-        is_donated: bool,
+        offer: Offer,
         sequencer: &Sequencer,
         now: Awake,
         config: &RoomConfig,
         outbox: &mut Outbox,
     ) {
         let standing = sequencer.standing(self.seat(), self.connection.dialect());
-        let Snapshot { id, tick, checksum, is_foreign, .. } = *snapshot;
-        let offer = ToClient::Snapshot {
+        let Offer { ref snapshot, is_donated, packing } = offer;
+        let Snapshot { id, tick, checksum, is_foreign, .. } = **snapshot;
+        let message = ToClient::Snapshot {
             id,
             tick,
             len: snapshot.state.len() as u64,
@@ -184,11 +187,15 @@ impl Peer {
             is_donated,
             seats: snapshot.seats.clone(),
             is_foreign,
+            packing,
         };
-        self.connection.tell_at(outbox, standing.tick, &offer);
+        self.connection.tell_at(outbox, standing.tick, &message);
+        if packing == Packing::Delta {
+            self.chore.get_or_insert(Chore::Saving(standing.tick));
+        }
         self.connection.frames_mut().start_after(tick, sequencer.history());
         self.set_goal(standing.tick);
-        self.state = State::Downloading(Box::new(Download::new(snapshot, now, config)));
+        self.state = State::Downloading(Box::new(Download::new(offer, now, config)));
     }
 
     /// It says that it has loaded the snapshot, which it was offered so long ago.
@@ -235,7 +242,7 @@ impl Peer {
     }
 
     /// Returns its world's state, if all of it came.
-    pub(super) fn become_diagnosed(&mut self, outbox: &mut Outbox) -> Option<Vec<u8>> {
+    pub(super) fn become_diagnosed(&mut self, outbox: &mut Outbox) -> Option<Received> {
         let state = self.take_upload();
         self.stop_upload(outbox);
         self.become_catching_up();
@@ -466,6 +473,11 @@ impl Peer {
         self.connection.tell_at(outbox, tick, &ToClient::Probe { tick, upload: None });
     }
 
+    pub(super) fn ask_for_full_checksum(&mut self, outbox: &mut Outbox, tick: Tick) {
+        self.connection.tell_at(outbox, tick, &ToClient::Extension(Down::Audit { tick }));
+        self.chore.get_or_insert(Chore::Saving(tick));
+    }
+
     pub(super) fn announce_end(&mut self, outbox: &mut Outbox, tick: Tick) {
         self.reports.ask_again(tick);
         self.connection.tell_at(outbox, tick, &ToClient::End { tick });
@@ -525,11 +537,46 @@ impl Peer {
         }
     }
 
-    pub(super) fn send_chunks(&mut self, now: Awake, outbox: &mut Outbox) {
-        if let State::Downloading(download) = &mut self.state {
-            let id = download.snapshot().id;
-            while let Some(bytes) = download.next_chunk(now) {
-                self.connection.tell(outbox, &ToClient::Chunk { id, bytes });
+    /// Sends what its download or upload calls for. Returns whether the allowance has held some of that back.
+    pub(super) fn send_bulk(
+        &mut self,
+        now: Awake,
+        allowance: &mut Allowance,
+        config: &RoomConfig,
+        outbox: &mut Outbox,
+    ) -> bool {
+        while let Some(pieces) = self.upload.as_mut().and_then(|it| it.next_pieces(allowance)) {
+            self.tell(outbox, &ToClient::Extension(Down::Delta(pieces)));
+        }
+        let State::Downloading(download) = &mut self.state else {
+            return self.upload.is_some() && allowance.is_spent();
+        };
+        let id = download.snapshot().id;
+        while let Some(bytes) = download.chunks().next_chunk(now, allowance) {
+            self.connection.tell(outbox, &ToClient::Chunk { id, bytes: &bytes });
+        }
+        let is_held_back = download.chunks().has_chunk(now);
+        if is_held_back {
+            download.excuse(now, config);
+        }
+        is_held_back
+    }
+
+    /// Returns whether it was about a transfer that is under way.
+    pub(super) fn on_delta(&mut self, message: Delta, outbox: &mut Outbox) -> Result<bool, Fault> {
+        match message {
+            Delta::Pieces { id, hashes } => {
+                let Some(download) = self.download(id) else {
+                    return Ok(false);
+                };
+                if let Some(answer) = download.chunks().on_pieces(&hashes)? {
+                    self.tell(outbox, &ToClient::Extension(Down::Delta(answer)));
+                }
+                self.chore = None;
+                Ok(true)
+            }
+            Delta::MorePieces { id } => {
+                self.answered_upload(id).map_or(Ok(false), |it| it.on_more_pieces().map(|()| true))
             }
         }
     }
@@ -541,7 +588,7 @@ impl Peer {
     /// It may name a download that has been replaced.
     pub(super) fn on_received(&mut self, id: u64, bytes: u64) -> Result<(), Fault> {
         self.chore = None;
-        self.download(id).map_or(Ok(()), |download| download.acknowledge(bytes))
+        self.download(id).map_or(Ok(()), |download| download.chunks().acknowledge(bytes))
     }
 
     pub(super) fn upload(&self) -> Option<&Upload> {
@@ -568,8 +615,8 @@ impl Peer {
     }
 
     /// The uploaded state, once it is whole.
-    pub(super) fn take_upload(&mut self) -> Option<Vec<u8>> {
-        self.upload.take_if(|upload| upload.is_done()).map(|upload| upload.into_state())
+    pub(super) fn take_upload(&mut self) -> Option<Received> {
+        self.upload.take_if(|upload| upload.is_done()).map(|upload| upload.finish())
     }
 
     pub(super) fn stop_upload(&mut self, outbox: &mut Outbox) {

@@ -1,13 +1,13 @@
 //! A peer's changes of state, with no room.
 
 use super::*;
+use crate::format::packing::Packing;
 use crate::room::testing::{Parts, at, snapshot};
 
 fn downloading(parts: &mut Parts) -> crate::room::peers::PeerId {
     let id = parts.welcome(Seat(0), None);
     parts.peers[id].become_downloading(
-        snapshot(1, 0),
-        false,
+        Offer { snapshot: snapshot(1, 0), is_donated: false, packing: Packing::Plain },
         &parts.sequencer,
         at(0),
         &parts.config,
@@ -31,7 +31,12 @@ fn only_a_peer_that_has_the_whole_snapshot_may_be_silent_for_long() {
     for (received, at_a_minute) in [(0, Some(Reason::Silent)), (100, None)] {
         let mut parts = Parts::relay(1);
         let id = downloading(&mut parts);
-        parts.peers[id].send_chunks(at(0), &mut parts.outbox);
+        parts.peers[id].send_bulk(
+            at(0),
+            &mut Allowance::default(),
+            &parts.config,
+            &mut parts.outbox,
+        );
         parts.peers[id].on_received(1, received).unwrap();
         assert_eq!(parts.peers[id].timeout(at(60_000), &parts.config), at_a_minute);
         assert_eq!(parts.peers[id].timeout(at(120_000), &parts.config), Some(Reason::Silent));

@@ -3,12 +3,24 @@
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
+use crate::allowance::Allowance;
+use crate::format::packing::{Delta, Packing};
 use crate::ids::Tick;
 use crate::reason::Fault;
 use crate::room::config::RoomConfig;
 use crate::room::snapshots::Snapshot;
 use crate::time::{Awake, Nanos, SECOND};
-use crate::transport::chunks::{Incoming, Outgoing};
+use crate::transport::incoming::{Incoming, Received};
+use crate::transport::outgoing::Outgoing;
+
+/// A snapshot, and how one peer gets it.
+#[derive(Debug)]
+pub(in crate::room) struct Offer {
+    pub(in crate::room) snapshot: Arc<Snapshot>,
+    /// A player gave it, so it may be wrong.
+    pub(in crate::room) is_donated: bool,
+    pub(in crate::room) packing: Packing,
+}
 
 #[derive(Debug)]
 pub(in crate::room) struct Download {
@@ -18,8 +30,12 @@ pub(in crate::room) struct Download {
 }
 
 impl Download {
-    pub(super) fn new(snapshot: Arc<Snapshot>, now: Awake, config: &RoomConfig) -> Self {
-        let chunks = Outgoing::new(snapshot.id, snapshot.state.clone(), now);
+    pub(super) fn new(
+        Offer { snapshot, packing, .. }: Offer,
+        now: Awake,
+        config: &RoomConfig,
+    ) -> Self {
+        let chunks = Outgoing::new(snapshot.id, snapshot.state.clone(), packing, now);
         Self { snapshot, chunks, progress: Progress::new(now, config) }
     }
 
@@ -27,12 +43,8 @@ impl Download {
         &self.snapshot
     }
 
-    pub(super) fn next_chunk(&mut self, now: Awake) -> Option<&[u8]> {
-        self.chunks.next_chunk(now)
-    }
-
-    pub(super) fn acknowledge(&mut self, bytes: u64) -> Result<(), Fault> {
-        self.chunks.acknowledge(bytes)
+    pub(super) fn chunks(&mut self) -> &mut Outgoing {
+        &mut self.chunks
     }
 
     /// All of it has arrived, so the client is loading it.
@@ -40,13 +52,13 @@ impl Download {
         self.chunks.is_done()
     }
 
-    /// Starts its clock afresh, since the client has been busy with something else.
+    /// Starts its clock afresh, since the client or the room has been busy with something else.
     pub(super) fn excuse(&mut self, now: Awake, config: &RoomConfig) {
         self.progress.deadline = now + config.limits.silence();
     }
 
     pub(super) fn has_stalled(&mut self, now: Awake, config: &RoomConfig) -> bool {
-        self.progress.has_stalled(self.chunks.acked(), now, config)
+        self.progress.has_stalled(self.chunks.progress(), now, config)
     }
 }
 
@@ -81,13 +93,27 @@ impl Upload {
         self.tick
     }
 
-    /// An honest client refuses an upload that is over the limit.
-    pub(in crate::room) fn begin(&mut self, len: u64, limit: u32) -> Result<(), Fault> {
+    /// An honest client refuses an upload that is over the limit. `base` is a state that the room has.
+    pub(in crate::room) fn begin(
+        &mut self,
+        (len, packing): (u64, Packing),
+        limit: u32,
+        base: impl FnOnce() -> Arc<Vec<u8>>,
+    ) -> Result<(), Fault> {
         if self.chunks.is_some() {
             return Err(Fault::OutOfSequence);
         }
-        self.chunks = Some(Incoming::new(len, limit).ok_or(Fault::Flood)?);
+        let chunks = Incoming::new(self.id, len, packing, limit).ok_or(Fault::Flood)?;
+        self.chunks.insert(chunks).offer_base(base);
         Ok(())
+    }
+
+    pub(super) fn next_pieces(&mut self, allowance: &mut Allowance) -> Option<Delta> {
+        self.chunks.as_mut()?.next_pieces(allowance)
+    }
+
+    pub(super) fn on_more_pieces(&mut self) -> Result<(), Fault> {
+        self.chunks.as_mut().ok_or(Fault::OutOfSequence)?.on_more_pieces()
     }
 
     pub(in crate::room) fn has_begun(&self) -> bool {
@@ -107,7 +133,7 @@ impl Upload {
             self.progress = Progress::new(now, config);
             return now >= self.begin_by;
         };
-        !chunks.is_done() && self.progress.has_stalled(chunks.received(), now, config)
+        !chunks.is_done() && self.progress.has_stalled(chunks.progress(), now, config)
     }
 
     /// How much longer it needs, if it goes on as it has in the time `elapsed`.
@@ -118,8 +144,8 @@ impl Upload {
         })
     }
 
-    pub(super) fn into_state(self) -> Vec<u8> {
-        self.chunks.map(Incoming::into_state).unwrap_or_default()
+    pub(super) fn finish(self) -> Received {
+        self.chunks.map(Incoming::finish).unwrap_or_default()
     }
 }
 

@@ -7,6 +7,7 @@ mod recorder;
 mod schedule;
 
 use alloc::boxed::Box;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use serde::Serialize;
@@ -440,7 +441,7 @@ impl Sequencer {
         is_due
     }
 
-    pub(super) fn record_keyframe(&mut self, tick: Tick, checksum: u64, state: &[u8]) {
+    pub(super) fn record_keyframe(&mut self, tick: Tick, checksum: u64, state: &Arc<Vec<u8>>) {
         self.recorder.iter_mut().for_each(|recorder| recorder.keyframe(tick, checksum, state));
     }
 

@@ -1,6 +1,10 @@
 //! Decides when the replay's records are written.
 
-use crate::format::replay::{Header, Writer};
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use crate::allowance::Allowance;
+use crate::format::replay::{Header, Options, Writer};
 use crate::ids::Tick;
 use crate::room::config::RoomConfig;
 use crate::time::{Awake, MS, Nanos};
@@ -15,26 +19,28 @@ pub(in crate::room) struct Recorder {
     /// The host has been given what is in the writer.
     handed_out: bool,
     flushed_at: Awake,
-    /// Keyframes come from players, some time after their tick.
-    late_keyframes: bool,
+    allowance: Allowance,
     has_ended: bool,
 }
 
 impl Recorder {
     pub(super) fn new(config: &RoomConfig, tick: Tick, late_keyframes: bool) -> Self {
-        let start = if late_keyframes { Writer::with_late_keyframes } else { Writer::new };
+        let options = Options { late_keyframes, compress: config.compress_files };
         Self {
-            late_keyframes,
+            allowance: Allowance::default(),
             has_ended: false,
-            writer: start(&Header {
-                match_id: config.match_id,
-                build_id: config.build_id.clone(),
-                setup: config.setup.clone().into(),
-                command_depth: config.limits.command_depth,
-                checksum_interval: config.limits.checksum_interval,
-                profiles: config.setup.profiles.clone(),
-                tick,
-            }),
+            writer: Writer::new(
+                &Header {
+                    match_id: config.match_id,
+                    build_id: config.build_id.clone(),
+                    setup: config.setup.clone().into(),
+                    command_depth: config.limits.command_depth,
+                    checksum_interval: config.limits.checksum_interval,
+                    profiles: config.setup.profiles.clone(),
+                    tick,
+                },
+                options,
+            ),
             handed_out: false,
             flushed_at: Awake::default(),
         }
@@ -45,6 +51,8 @@ impl Recorder {
     fn writer(&mut self) -> Option<&mut Writer> {
         if core::mem::take(&mut self.handed_out) {
             self.writer.out.clear();
+            // It may have held a large keyframe.
+            self.writer.out.shrink_to(4 * BATCH_BYTES);
         }
         (!self.has_ended).then_some(&mut self.writer)
     }
@@ -57,12 +65,14 @@ impl Recorder {
         self.writer().into_iter().for_each(|writer| writer.checksum(tick, checksum));
     }
 
-    pub(super) fn keyframe(&mut self, tick: Tick, checksum: u64, state: &[u8]) {
-        match (self.late_keyframes, self.writer()) {
-            (true, Some(writer)) => writer.late_keyframe(tick, checksum, state),
-            (false, Some(writer)) => writer.keyframe(checksum, state),
-            (_, None) => {}
-        }
+    pub(super) fn keyframe(&mut self, tick: Tick, checksum: u64, state: &Arc<Vec<u8>>) {
+        self.writer().into_iter().for_each(|writer| writer.keyframe(tick, checksum, state.clone()));
+    }
+
+    /// Writes some more of a large keyframe. Returns whether more is left.
+    pub(in crate::room) fn advance(&mut self, now: Awake) -> bool {
+        self.writer.advance(Some(self.allowance.refill(now)));
+        self.writer.is_unfinished()
     }
 
     pub(in crate::room) fn end(&mut self, handed_over: bool) {
@@ -80,12 +90,13 @@ impl Recorder {
     /// Gives out all that there is.
     pub(in crate::room) fn flush(&mut self) -> &[u8] {
         self.writer().map(Writer::flush);
+        self.writer.advance(None);
         self.output()
     }
 
     #[inline]
     pub(in crate::room) fn has_output(&self) -> bool {
-        !self.handed_out && !self.writer.out.is_empty()
+        !self.handed_out && !self.writer.out.is_empty() && !self.writer.is_unfinished()
     }
 
     pub(in crate::room) fn output(&mut self) -> &[u8] {

@@ -1,4 +1,4 @@
-//! The checksum covers the saved state.
+//! The checksum covers the saved state, and a quick one depends on nothing else.
 
 use alloc::vec::Vec;
 
@@ -14,9 +14,16 @@ use crate::testkit::Rng;
 pub(super) const NAME: &str = "the checksum covers the saved state";
 
 const CAUSES: Causes = &[
-    "`checksum` leaves out a field that `save` writes",
+    "`checksum` leaves out a field that `save` writes; a partial digest belongs in `quick_checksum`",
     "`checksum` adds or XORs its parts, so that changes cancel out",
     "a running checksum is loaded with the state, instead of being computed again",
+];
+
+pub(super) const QUICK: &str = "the quick checksum depends only on the saved state";
+
+const QUICK_CAUSES: Causes = &[
+    "`quick_checksum` iterates over a `HashMap` or `HashSet`, or uses a hasher with a random key",
+    "it or `full_checksum_interval` reads a field that `save` leaves out",
 ];
 
 const PROBES: usize = 32;
@@ -46,6 +53,27 @@ pub(super) fn check<S: Simulation>(
             probe(subject, setup, tick, &now)?;
         }
         before = now;
+    }
+    Ok(())
+}
+
+/// Compares the world at each tick with a fresh one that has loaded its state.
+pub(super) fn check_quick<S: Simulation>(
+    subject: &Subject<'_, S>,
+    script: &Script<S::Command>,
+) -> Checked {
+    let (frames, mut world) = (script.frames()?, subject.start(&script.setup)?);
+    let quick = |world: &S| world.quick_checksum().map(|it| (it, world.full_checksum_interval()));
+    for tick in 0..=script.ticks {
+        subject.advance(&mut world, &frames, tick);
+        if quick(world.world()).is_some() {
+            let mut loaded = subject.start(&script.setup)?.into_world();
+            subject.called("load", loaded.load(&subject.save(&world)?))?;
+            if quick(&loaded) != quick(world.world()) {
+                let what = "a world that loaded this state has another quick checksum";
+                return Err(Failure::new(tick, what, QUICK_CAUSES));
+            }
+        }
     }
     Ok(())
 }

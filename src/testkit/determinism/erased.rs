@@ -33,4 +33,12 @@ impl Simulation for AnyWorld<'_> {
     fn checksum(&self, scratch: &mut Vec<u8>) -> Result<u64, StateError> {
         self.0.checksum(scratch)
     }
+
+    fn quick_checksum(&self) -> Option<u64> {
+        self.0.quick_checksum()
+    }
+
+    fn full_checksum_interval(&self) -> u32 {
+        self.0.full_checksum_interval()
+    }
 }

@@ -156,7 +156,7 @@ fn checksums<S: Simulation>(
     let mut last_changes = alloc::vec![Joined; setup.seats.into()];
 
     runner.start(setup, COMMAND_DEPTH)?;
-    let mut checksums = Vec::from([runner.checksum()?]);
+    let mut checksums = Vec::from([runner.full_checksum()?]);
     for tick in 1..=ticks {
         for seat in seats.clone() {
             let last = &mut last_changes[seat.index()];
@@ -180,7 +180,7 @@ fn checksums<S: Simulation>(
             }
         }
         runner.step();
-        checksums.push(runner.checksum()?);
+        checksums.push(runner.full_checksum()?);
     }
     Ok(checksums)
 }

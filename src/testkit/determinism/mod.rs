@@ -41,7 +41,8 @@ use subject::{Fields, Subject};
 /// 1. Commands survive encoding.
 /// 2. The same frames give the same checksums.
 /// 3. A loaded world carries on identically, whether it was fresh or used.
-/// 4. The checksum covers the saved state.
+/// 4. The checksum covers the saved state. A [quick one](Simulation::quick_checksum) need not, but must depend on
+///    nothing else.
 /// 5. A world that is copied into, as for prediction, carries on identically.
 /// 6. A match over a faulty network ends with all worlds equal.
 ///

@@ -14,7 +14,7 @@ use super::subject::{COMMAND_DEPTH, Subject};
 use crate::codec;
 use crate::format::frame::Entry;
 use crate::runner::Runner;
-use crate::simulation::{Frame, Setup, Simulation, StateError};
+use crate::simulation::{Frame, Setup, Simulation, StateError, full_checksum};
 
 pub(super) const CAUSES: Causes = &[
     "`save` changes the world, through a `Cell`, a `RefCell` or a lock",
@@ -63,7 +63,8 @@ impl<'a, S: Simulation> Referee<'a, S> {
             subject.advance(world, frames, tick);
             checksums.push(subject.checksum(world)?);
         }
-        let checksum = subject.called("checksum", watched.world.checksum(&mut Vec::new()))?;
+        let checksum =
+            subject.called("checksum", full_checksum(&watched.world, &mut Vec::new()))?;
         if checksum == checksums[tick as usize - 1] {
             return Ok(());
         }
@@ -127,5 +128,13 @@ impl<S: Simulation> Simulation for Watched<'_, S> {
 
     fn checksum(&self, scratch: &mut Vec<u8>) -> Result<u64, StateError> {
         self.world.checksum(scratch)
+    }
+
+    fn quick_checksum(&self) -> Option<u64> {
+        self.world.quick_checksum()
+    }
+
+    fn full_checksum_interval(&self) -> u32 {
+        self.world.full_checksum_interval()
     }
 }

@@ -129,6 +129,8 @@ impl<'a, S: Simulation> Original<'a, S> {
                 result = world.copy_from(&source);
             }
         }
+        // The default `copy_from` saves its source. A `save` that changes the world is another property's to find.
+        let source_checksum = subject.checksum(&mut source)?;
         if let Err(error) = result {
             return fail(saved, &format!("fails: {error}"), &world);
         }
@@ -147,7 +149,7 @@ impl<'a, S: Simulation> Original<'a, S> {
                 return fail(tick, "differs from the original", &world);
             }
         }
-        if matches!(way, Way::Copy(_)) && subject.checksum(&mut source)? != checksum {
+        if matches!(way, Way::Copy(_)) && subject.checksum(&mut source)? != source_checksum {
             return fail(saved, "changes its source when it steps", &source);
         }
         Ok(())

@@ -44,6 +44,7 @@ impl<S: Simulation<Command: Debug>> Search<'_, S> {
         self.property(reload::FRESH, |script, _| reload::check_fresh(subject, script))?;
         self.property(reload::USED, |script, _| reload::check_used(subject, script))?;
         self.property(checksum::NAME, |script, _| checksum::check(subject, script))?;
+        self.property(checksum::QUICK, |script, _| checksum::check_quick(subject, script))?;
         self.property(reload::COPIED, |script, _| reload::check_copied(subject, script))?;
         self.over_a_network()
     }

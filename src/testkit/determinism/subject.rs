@@ -92,7 +92,7 @@ impl<'a, S: Simulation> Subject<'a, S> {
     }
 
     pub(super) fn checksum(&self, world: &mut Runner<S>) -> Result<u64, Failure> {
-        self.called("checksum", world.checksum())
+        self.called("checksum", world.full_checksum())
     }
 
     pub(super) fn save(&self, world: &Runner<S>) -> Result<Vec<u8>, Failure> {

@@ -2,6 +2,8 @@
 
 #![cfg(feature = "testkit")]
 
+mod terrain;
+
 use std::time::Duration;
 
 use lockstep_room::testkit::{Link, Match};
@@ -9,6 +11,8 @@ use lockstep_room::{
     Event, Frame, Issuer, RoomConfig, RoomConfigBuilder, Seat, Simulation, StateError, Tick, codec,
 };
 use serde::{Deserialize, Serialize};
+
+pub use terrain::{Terrain, noise};
 
 /// A number to tell commands apart, and padding to give them a size.
 pub type Command = (u32, Vec<u8>);
@@ -19,7 +23,7 @@ pub struct Log {
     pub hash: u64,
     pub commands: Vec<(Tick, Issuer, u32)>,
     pub seat_changes: Vec<(Tick, Seat, String)>,
-    /// Gives snapshots a size.
+    /// Gives snapshots a size. It is saved masked, so that neither compression nor a delta makes it smaller.
     pub ballast: Vec<u8>,
     /// A planted bug: this world goes wrong at that tick.
     #[serde(skip)]
@@ -71,16 +75,24 @@ impl Simulation for Log {
     }
 
     fn save(&self, out: &mut Vec<u8>) -> Result<(), StateError> {
-        codec::encode(self, out)
+        codec::encode(self, out)?;
+        let start = out.len() - self.ballast.len();
+        mask(&mut out[start..], self.hash);
+        Ok(())
     }
 
     fn load(&mut self, bytes: &[u8]) -> Result<(), StateError> {
-        codec::decode_into(self, bytes)
+        codec::decode_into(self, bytes).map(|()| mask(&mut self.ballast, self.hash))
     }
 
     fn checksum(&self, _: &mut Vec<u8>) -> Result<u64, StateError> {
         Ok(self.hash)
     }
+}
+
+fn mask(bytes: &mut [u8], key: u64) {
+    let noise = noise(key, bytes.len());
+    bytes.iter_mut().zip(noise).for_each(|(byte, noise)| *byte ^= noise);
 }
 
 pub type Game = Match<'static, Log>;

@@ -6,11 +6,16 @@ use std::ops::RangeInclusive;
 /// A message's name, what is numbered, and the number.
 pub type Detail = (&'static str, &'static str, u64);
 
-const ALL: [(&str, &str, RangeInclusive<u64>); 21] = [
+const ALL: [(&str, &str, RangeInclusive<u64>); 26] = [
     ("Hello", "field", 1..=2),
     ("Welcome", "field", 1..=6),
     ("Close", "field", 1..=1),
-    ("Snapshot", "field", 1..=3),
+    ("Snapshot", "field", 1..=4),
+    ("Upload", "field", 1..=1),
+    ("Pieces", "field", 1..=2),
+    ("MorePieces", "field", 1..=1),
+    ("Audit", "field", 1..=1),
+    ("FullChecksum", "field", 1..=2),
     ("CommandRefused", "field", 1..=2),
     ("WorldTooLarge", "field", 1..=1),
     ("Request", "field", 1..=4),
@@ -63,6 +68,7 @@ fn fields_of<'a>(name: &str, bytes: &'a [u8]) -> Option<Reader<'a>> {
         ("Hello", _) => "nbtnh",
         ("Welcome", _) => "nnonnnbnnnnnnnnnnnnn",
         ("Snapshot", _) => "nnnnnnnn",
+        ("Upload", _) => "nn",
         ("Close", [_, 5, ..]) => "nb",
         ("CommandRefused", [_, 1..=6, ..]) => "n",
         (_, [0x10..=0x6f, ..]) => "",

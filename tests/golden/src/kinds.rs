@@ -21,7 +21,8 @@ const TO_CLIENT: [&str; 14] = [
     "Farewell",
 ];
 /// From `10` on.
-const EXTENSIONS_TO_ROOM: &[&str] = &["WorldTooLarge", "Request", "Pong", "Built", "AimsItself"];
+const EXTENSIONS_TO_ROOM: &[&str] =
+    &["WorldTooLarge", "Request", "Pong", "Built", "AimsItself", "ChecksQuickly", "FullChecksum"];
 const EXTENSIONS_TO_CLIENT: &[&str] = &[
     "FellBehind",
     "FinalChecksum",
@@ -32,7 +33,10 @@ const EXTENSIONS_TO_CLIENT: &[&str] = &[
     "Ping",
     "Setup",
     "Build",
+    "Audit",
 ];
+/// From `20` on, in both directions.
+const DELTA: &[&str] = &["Pieces", "MorePieces"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kind {
@@ -47,6 +51,7 @@ impl Kind {
             (true, first @ 0x80..) if first & 0x20 != 0 => "NumberedInput",
             (true, 0x80..) => "Input",
             (true, 0x70..) => "BriefInput",
+            (_, first @ 0x20..0x70) => DELTA.get(first - 0x20)?,
             (true, first @ 0x10..) => EXTENSIONS_TO_ROOM.get(first - 0x10)?,
             (true, 0x08) => "Progress",
             (true, first) => TO_ROOM.get(first)?,
@@ -62,10 +67,16 @@ impl Kind {
 
     /// Every message of a protocol, on each lane that it may take.
     pub fn all(protocol: u32) -> impl Iterator<Item = Self> {
-        let groups: [(u32, bool, Lane, &[&str]); 11] = [
+        let groups: [(u32, bool, Lane, &[&str]); 13] = [
             (1, true, Lane::Reliable, &TO_ROOM),
             (1, true, Lane::Reliable, &["Input", "NumberedInput"]),
-            (1, true, Lane::Datagram, &["Input", "NumberedInput"]),
+            // Protocol 2 has nearly always a briefer form for a numbered one.
+            (
+                1,
+                true,
+                Lane::Datagram,
+                if protocol == 1 { &["Input", "NumberedInput"] } else { &["Input"] },
+            ),
             (1, false, Lane::Reliable, &TO_CLIENT),
             (1, false, Lane::Reliable, &["Next", "Run"]),
             (1, false, Lane::Datagram, &["DeafRun", "HearingRun"]),
@@ -74,6 +85,8 @@ impl Kind {
             (2, false, Lane::Datagram, &["BriefRun"]),
             (2, true, Lane::Reliable, EXTENSIONS_TO_ROOM),
             (2, false, Lane::Reliable, EXTENSIONS_TO_CLIENT),
+            (2, true, Lane::Reliable, DELTA),
+            (2, false, Lane::Reliable, DELTA),
         ];
         let spoken = groups.into_iter().filter(move |group| group.0 <= protocol);
         spoken.flat_map(|(_, to_room, lane, names)| {

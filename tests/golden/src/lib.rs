@@ -3,6 +3,7 @@
 //! It does no IO, so [`check`] runs on any target.
 
 mod commands;
+mod compressed;
 mod details;
 mod kinds;
 mod lobby_files;
@@ -50,11 +51,13 @@ pub fn check() -> Result<(), String> {
         checkpoint_of_a_lobby()?;
         checkpoint_of_a_pause()?;
         replay_with_profiles()?;
+        compressed_files()?;
         version_1_saved_game()
     };
     all().map_err(|error| error.to_string())
 }
 
+pub use compressed::check as compressed_files;
 pub use lobby_files::{checkpoint_of_a_lobby, checkpoint_of_a_pause, replay_with_profiles};
 pub use saved::{check as version_1_saved_game, write as todays_saved_game};
 pub use v1::{checkpoint as version_1_checkpoint, replay as version_1_replay};
@@ -70,6 +73,7 @@ pub fn files() -> Outcome<[File; 5]> {
         script::changing_delay(2)?,
         script::caught_up()?,
         script::too_slow()?,
+        script::large_world()?,
         lobby_script::from_lobby_to_result()?,
         lobby_script::continued()?,
     ];

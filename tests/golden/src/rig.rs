@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use lockstep_room::{
     Client, ClientConfigBuilder, ClientEvent, ClientOutput, ConnId, Event, Lane, Message, Output,
-    Room, Simulation,
+    Room, Simulation, codec,
 };
 
 use crate::Outcome;
@@ -18,6 +18,8 @@ const STEP: Duration = Duration::from_millis(100);
 const PATIENCE: u32 = 300;
 /// The messages that come with every tick or second, whatever else goes on.
 const ROUTINE: [&str; 5] = ["Input", "Progress", "Next", "Heartbeat", "Run"];
+/// A longer message is shown by its start, its length and its hash.
+const LONGEST_SHOWN: usize = 1500;
 
 pub struct Peer {
     name: char,
@@ -58,7 +60,11 @@ impl Wire {
         let arrow = if to_room { "->" } else { "<-" };
         if !(self.is_terse && ROUTINE.contains(&kind.name)) {
             write!(self.text, "{ms:5} {name} {arrow} {lane:?} {:14}", kind.name)?;
-            bytes.iter().try_for_each(|byte| write!(self.text, " {byte:02x}"))?;
+            let shown = if bytes.len() > LONGEST_SHOWN { &bytes[..24] } else { bytes };
+            shown.iter().try_for_each(|byte| write!(self.text, " {byte:02x}"))?;
+            if shown.len() < bytes.len() {
+                write!(self.text, " ... {} bytes, {:016x}", bytes.len(), codec::checksum(bytes))?;
+            }
             self.text.push('\n');
             self.details.extend(details::of(kind.name, bytes));
         }

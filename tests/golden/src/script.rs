@@ -195,6 +195,26 @@ pub fn too_slow() -> Outcome<Wire> {
     Ok(rig.wire)
 }
 
+pub fn large_world() -> Outcome<Wire> {
+    let config = config(3).setup_data(*b"large").relay_keyframes(true);
+    let mut rig = Rig::speaking(2, Room::relay(config.build()?));
+    rig.wire.is_terse = true;
+    rig.note(
+        "A relay room gets a keyframe of a large world, compressed. It has no pieces of it yet.",
+    );
+    rig.add(client(0xa1), false)?;
+    let b = rig.add(client(0xb2), false)?;
+    rig.add(client(0xc3), false)?;
+    rig.until_sent("Next")?;
+    rig.until("the keyframe", |rig| rig.room.is_recoverable())?;
+    rig.run(12)?;
+
+    rig.note("Player b diverges. The others audit the donor. Only what differs goes up, and down.");
+    rig.peers[b].faults.step.set(true);
+    rig.until_sent("Loaded")?;
+    Ok(rig.wire)
+}
+
 pub(crate) fn finish(rig: &mut Rig<impl Simulation>) -> Outcome {
     rig.room.end();
     rig.until("the end", |rig| {

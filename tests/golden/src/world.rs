@@ -30,6 +30,8 @@ pub struct Faults {
 
 #[derive(Debug, Default)]
 pub struct World {
+    /// It is long, and has a quick checksum.
+    is_large: bool,
     pub state: State,
     pub faults: Rc<Faults>,
 }
@@ -60,6 +62,13 @@ impl Simulation for World {
     fn start(&mut self, setup: &Setup) -> Result<(), StateError> {
         self.state.hash = setup.seed ^ codec::checksum(&setup.data);
         setup.profiles.iter().for_each(|profile| self.mix(codec::checksum(profile)));
+        self.is_large = setup.data == b"large";
+        if self.is_large {
+            let word = |index: u32| {
+                ["ash ", "elm ", "oak "][(codec::checksum(&index.to_le_bytes()) % 3) as usize]
+            };
+            self.state.last_words = (0..100_000).map(word).collect();
+        }
         Ok(())
     }
 
@@ -94,6 +103,10 @@ impl Simulation for World {
             true => Err(StateError::new("planted")),
             false => codec::decode_into(&mut self.state, bytes),
         }
+    }
+
+    fn quick_checksum(&self) -> Option<u64> {
+        self.is_large.then_some(self.state.hash)
     }
 
     fn checksum(&self, scratch: &mut Vec<u8>) -> Result<u64, StateError> {

@@ -127,7 +127,7 @@ impl Plan {
                 DesyncPolicy::Remove
             },
             record: rng.chance(0.3),
-            ballast: if has_crowd { 50_000 } else { pick(rng, &[0, 0, 0, 500, 50_000]) },
+            ballast: if has_crowd { 50_000 } else { pick(rng, &[0, 0, 0, 500, 50_000, 70_000]) },
             fault_rate: pick(rng, &[0.03, 0.1, 0.3, 0.6]),
             spare_seats: pick(rng, &[0, 0, 2]),
             spectator_delay,

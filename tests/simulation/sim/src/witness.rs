@@ -86,7 +86,10 @@ pub struct Witness {
 
 impl Witness {
     pub fn new(ledger: Rc<RefCell<Ledger>>, ballast: usize) -> Self {
-        let state = State { ballast: "b".repeat(ballast), ..State::default() };
+        // It must not compress, or no transfer would be slow.
+        let words = (0..ballast as u64 / 16)
+            .map(|it| format!("{:016x}", codec::checksum(&it.to_le_bytes())));
+        let state = State { ballast: words.collect(), ..State::default() };
         Self { state, saves: Saves::Itself, ledger }
     }
 
@@ -170,6 +173,9 @@ impl Simulation for Witness {
                 (None, &Command::Fork(fork)) => self.state.fork = fork,
                 _ => {}
             }
+        }
+        if let Some(at) = (frame.tick() as usize * 7919).checked_rem(self.state.ballast.len()) {
+            self.state.ballast.replace_range(at..=at, "-");
         }
         if frame.is_predicted() {
             return;
