@@ -1,24 +1,28 @@
-//! Asks for memory before it is needed.
-//!
-//! A tick does much work between one miss of the cache and the next, so it waits for each in turn. Plain
-//! reads that come close together wait all at once.
+//! Asks for memory before it is needed. A tick waits for each miss of the cache in turn, but these all overlap.
+
+use alloc::vec::Vec;
 
 /// The size of a cache line on most processors.
 const LINE: usize = 64;
+/// More than this of one list would push out what was asked for before.
+const MOST: usize = 64 * LINE;
 
-/// Reads a value only to bring it into the cache.
 #[inline(always)]
-pub(crate) fn touch<T: Copy>(value: T) {
-    core::hint::black_box(value);
+pub(crate) fn prefetch<T: ?Sized>(value: &T) {
+    bytes(core::ptr::from_ref(value).cast(), size_of_val(value));
 }
 
-/// Reads something of each cache line in a list.
+/// Its spare capacity too, for a buffer that a tick fills anew.
 #[inline(always)]
-pub(crate) fn touch_all<T, U: Copy>(list: &[T], field: impl Fn(&T) -> U) {
-    let mut index = 0;
-    while let Some(item) = list.get(index) {
-        touch(field(item));
-        index += (LINE / size_of::<T>()).max(1);
+pub(crate) fn prefetch_buffer<T>(buffer: &Vec<T>) {
+    bytes(buffer.as_ptr().cast(), (buffer.capacity() * size_of::<T>()).min(3 * LINE));
+}
+
+#[inline(always)]
+fn bytes(start: *const u8, len: usize) {
+    let mut line = start.wrapping_sub(start.addr() % LINE);
+    while line.addr() < start.addr() + len.min(MOST) {
+        branches::prefetch_read_data::<u8, 0>(line);
+        line = line.wrapping_add(LINE);
     }
-    touch(list.last().map(field));
 }

@@ -8,6 +8,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use crate::codec::{self, DecodeError};
 use crate::format::frame::{Entries, Entry};
 use crate::ids::{Issuer, Seat, Tick};
+use crate::prefetch::prefetch_buffer;
 use crate::reason::{CommandError, Fault};
 use crate::simulation::{Frame, SeatChange, Setup, Simulation, StateError, full_checksum};
 
@@ -102,6 +103,12 @@ impl<S: Simulation> Runner<S> {
     #[cfg(feature = "testkit")]
     pub(crate) fn calls(&mut self) -> &mut Calls {
         &mut self.calls
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch_buffer(&self.commands);
+        prefetch_buffer(&self.scratch);
     }
 
     pub(crate) fn into_world(self) -> S {
@@ -218,9 +225,12 @@ impl<S: Simulation> Runner<S> {
     }
 
     /// The checksum that this tick is checked by.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn checksum(&mut self) -> Result<u64, StateError> {
-        self.quick_checksum().map_or_else(|| self.full_checksum(), Ok)
+        match self.quick_checksum() {
+            Some(quick) => Ok(quick),
+            None => self.full_checksum(),
+        }
     }
 
     /// `None` if this tick is checked by the full checksum.
@@ -231,7 +241,7 @@ impl<S: Simulation> Runner<S> {
         self.world.quick_checksum().filter(|_| is_quick())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn full_checksum(&mut self) -> Result<u64, StateError> {
         self.scratch.clear();
         self.calls.count(Call::Checksum);
@@ -286,7 +296,8 @@ impl<S: Simulation> Runner<S> {
     /// The size of the saved world, if `checksum`, the last one, is that of what `save` wrote.
     #[cold]
     pub(crate) fn checked_size(&self, checksum: u64) -> Option<usize> {
-        (codec::checksum(&self.scratch) == checksum).then_some(self.scratch.len())
+        (self.is_fully_checked() && codec::checksum(&self.scratch) == checksum)
+            .then_some(self.scratch.len())
     }
 
     /// Saves the world only to see its size.

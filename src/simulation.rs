@@ -88,6 +88,7 @@ pub trait Simulation {
     /// # Errors
     /// When the state can't be read. By default, a state that [`codec::encode`] writes whole and
     /// refuses only as unloadable still has a checksum, so a match plays until it needs a snapshot.
+    #[inline]
     fn checksum(&self, scratch: &mut Vec<u8>) -> Result<u64, StateError> {
         hash_of_saved(self, scratch)
     }
@@ -124,7 +125,7 @@ pub trait Simulation {
 }
 
 /// The checksum that covers the whole state.
-#[inline]
+#[inline(always)]
 pub(crate) fn full_checksum(
     world: &impl Simulation,
     scratch: &mut Vec<u8>,
@@ -135,7 +136,7 @@ pub(crate) fn full_checksum(
     }
 }
 
-#[inline]
+#[inline(always)]
 fn hash_of_saved(
     world: &(impl Simulation + ?Sized),
     scratch: &mut Vec<u8>,

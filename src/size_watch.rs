@@ -23,8 +23,7 @@ impl SizeWatch {
         limit: u32,
     ) -> Option<usize> {
         let may_have_crossed = (world.checked_bytes().len() > limit as usize) != self.is_over;
-        let size = (may_have_crossed && world.is_fully_checked())
-            .then(|| world.checked_size(checksum))??;
+        let size = may_have_crossed.then(|| world.checked_size(checksum))??;
         self.note(size, limit).then_some(size)
     }
 

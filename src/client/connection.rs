@@ -96,13 +96,6 @@ impl Connection {
         Some(session.silent_at(limits).min(next_send))
     }
 
-    #[inline]
-    pub(super) fn has_bulk_left(&self, is_downloading: bool) -> bool {
-        self.open
-            .as_ref()
-            .is_some_and(|open| open.0 == Phase::Welcomed && open.1.has_bulk_left(is_downloading))
-    }
-
     /// What to do about opening a connection; `None` if none is wanted.
     #[inline]
     pub(super) fn dial(&mut self, now: Awake, config: &ClientConfig) -> Option<Dial> {

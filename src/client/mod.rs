@@ -30,7 +30,6 @@ pub use fate::{CommandId, Fate};
 pub use prediction::Prediction;
 pub use stats::{ClientStats, ClientStatus};
 
-use crate::allowance::REST;
 use crate::format::control::{Limits, Pace, Timeline};
 use crate::format::extensions::Up;
 use crate::format::input::Progress;
@@ -803,11 +802,6 @@ impl<S: Simulation> Client<S> {
             .filter(|_| !self.replica.can_step())
             .and_then(|it| it.next_due());
         let step = predicted.map_or(step, |due| step.min(due - now));
-        let step = if self.connection.has_bulk_left(self.replica.is_downloading()) {
-            step.min(REST)
-        } else {
-            step
-        };
         let deadline = self.connection.deadline(&self.limits);
         deadline.map_or(step, |deadline| step.min(deadline - self.clock.awake()))
     }

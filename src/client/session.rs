@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use super::commands::Commands;
 use super::event::Outbox;
 use super::uplink::{Round, Uplink};
-use crate::allowance::Allowance;
+use crate::allowance::{Allowance, REST};
 use crate::format::control::Limits;
 use crate::format::extensions::Up;
 use crate::format::frames::Receipt;
@@ -190,12 +190,14 @@ impl Session {
         while let Some(pieces) = next(self.allowance.refill(now)) {
             self.tell(outbox, &ToRoom::Extension(Up::Delta(pieces)));
         }
+        self.note_put_off(now);
     }
 
-    /// Whether work on a state has been put off.
-    #[inline]
-    pub(super) fn has_bulk_left(&self, is_downloading: bool) -> bool {
-        (is_downloading || self.upload.is_some()) && self.allowance.is_spent()
+    /// Has the client woken soon if work on a state has been put off.
+    fn note_put_off(&mut self, now: Awake) {
+        if self.allowance.is_spent() {
+            self.uplink.send_by(now + REST);
+        }
     }
 
     pub(super) fn on_received(&mut self, id: u64, bytes: u64) -> Result<(), Fault> {
@@ -245,6 +247,7 @@ impl Session {
                 });
             }
             self.upload.take_if(|upload| upload.is_done());
+            self.note_put_off(now);
         }
     }
 }

@@ -126,6 +126,10 @@ impl Uplink {
         self.urgent = true;
     }
 
+    pub(super) fn send_by(&mut self, time: Awake) {
+        self.next_due = self.next_due.min(time);
+    }
+
     /// A step that brings no checksum is news too.
     #[inline]
     pub(super) fn note_progress(&mut self, round: &Round<'_>) {

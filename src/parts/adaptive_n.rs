@@ -8,7 +8,7 @@ use core::time::Duration;
 
 use crate::format::control::NORMAL_SPEED;
 use crate::ids::{Seat, Tick};
-use crate::prefetch::{touch, touch_all};
+use crate::prefetch::prefetch;
 
 const PLAIN_SAMPLES: usize = 3;
 /// A second's worth, with a sample a tick, but no more than this.
@@ -200,8 +200,7 @@ impl AdaptiveN {
 
     #[inline]
     pub(crate) fn prefetch(&self) {
-        touch(self.current);
-        touch_all(&self.players, |samples| samples.newest);
+        prefetch(&self.players[..]);
     }
 
     /// The delay that is announced, or else the one in force.

@@ -7,7 +7,7 @@ use core::time::Duration;
 
 use super::ballots::{Ballots, Vote};
 use crate::ids::{Seat, Tick};
-use crate::prefetch::touch;
+use crate::prefetch::prefetch;
 
 /// Where the check of one tick stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -396,10 +396,11 @@ impl HashAgg {
 
     #[inline]
     pub(crate) fn prefetch(&self) {
-        let slots = [self.slots.front(), self.slots.get(self.first_open), self.slots.back()];
-        slots.into_iter().for_each(|slot| touch(slot.map(|slot| slot.tick)));
-        touch(self.awaited.back().copied());
-        touch((self.expected.first().copied(), self.overdue.first().copied()));
+        let slots = [self.slots.front(), self.slots.get(1), self.slots.back()];
+        slots.into_iter().flatten().for_each(prefetch);
+        self.awaited.back().into_iter().for_each(prefetch);
+        prefetch(&self.expected[..]);
+        prefetch(&self.overdue[..]);
     }
 
     /// Queues what the caller has found out by itself.

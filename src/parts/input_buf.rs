@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use super::line::{Line, MAX_COMMAND};
 use crate::format::control::{COMMAND_OVERHEAD, Limits};
 use crate::ids::{Issuer, Seat, Tick};
+use crate::prefetch::prefetch;
 use crate::reason::CommandError;
 
 /// What an [`InputBuf`] allows each issuer. A command counts as its bytes plus 4.
@@ -148,7 +149,8 @@ impl InputBuf {
 
     #[inline]
     pub(crate) fn prefetch(&self) {
-        self.lines.iter().for_each(|line| line.commands.prefetch());
+        prefetch(&self.lines[..]);
+        self.lines.iter().take(16).for_each(|line| line.commands.prefetch());
     }
 
     /// Seals the next tick with no commands in it.

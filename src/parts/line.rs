@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use crate::format::control::COMMAND_OVERHEAD;
 use crate::ids::Tick;
-use crate::prefetch::touch_all;
+use crate::prefetch::prefetch_buffer;
 
 /// The longest command that a line can hold.
 pub(super) const MAX_COMMAND: usize = u32::MAX as usize;
@@ -75,7 +75,7 @@ impl Line {
 
     #[inline]
     pub(super) fn prefetch(&self) {
-        touch_all(&self.records[self.front..], |&byte| byte);
+        prefetch_buffer(&self.records);
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (Tick, &[u8])> {

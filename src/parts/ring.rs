@@ -6,7 +6,7 @@
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
-use crate::prefetch::{touch, touch_all};
+use crate::prefetch::prefetch;
 
 /// The most bytes that there may be before the newest string.
 pub(super) const MAX_BYTES: usize = u32::MAX as usize;
@@ -78,9 +78,9 @@ impl Ring {
 
     #[inline]
     pub(super) fn prefetch(&self) {
-        touch((self.starts.front().copied(), self.starts.back().copied()));
+        [self.starts.front(), self.starts.back()].into_iter().flatten().for_each(prefetch);
         let next = &self.bytes[self.offset(self.end)..];
-        touch_all(&next[..next.len().min(128)], |&byte| byte);
+        prefetch(&next[..next.len().min(128)]);
     }
 
     #[inline]

@@ -51,7 +51,7 @@ pub use stats::{PlayerStats, RoomStats};
 use crate::allowance::{Allowance, REST};
 use crate::format::checkpoint::SavedSnapshot;
 use crate::format::control::{Limits, NORMAL_SPEED, Pace};
-use crate::prefetch::touch;
+use crate::prefetch::prefetch;
 
 use crate::format::messages::ToClient;
 use crate::ids::{Seat, SeatState, Tick};
@@ -166,17 +166,21 @@ impl<S: Simulation> Room<S> {
         Some(self.output(next, now))
     }
 
-    /// Starts loading the memory that the next tick needs, all at once, and changes nothing.
+    /// Starts loading the memory that a tick needs, and changes nothing.
     ///
-    /// It is for a host that goes through thousands of rooms in turn, so that each has left the processor's
-    /// cache by its next tick. Call it just before giving a room that tick's messages. For a room that is
-    /// still in the cache it only costs time.
+    /// It is for a host of thousands of rooms, each of which has left the processor's cache by its next tick. Call
+    /// it on the next room before you serve this one, and the two overlap. For a room that is still in the cache it
+    /// only costs a little time.
     pub fn prefetch(&self) {
+        prefetch(self);
         self.peers.prefetch();
         self.referee.prefetch();
         self.sequencer.prefetch();
-        touch(self.config.command_filter.is_some());
-        touch(self.authority.runner().and_then(|world| world.checked_bytes().first().copied()));
+        self.outbox.prefetch();
+        self.roster.prefetch();
+        prefetch(&self.config.command_filter);
+        self.authority.runner().into_iter().for_each(Runner::prefetch);
+        self.sequencer.prefetch_deeper();
     }
 
     /// Polls a relay room that shares its thread with a client, whose world is `local`. That world has

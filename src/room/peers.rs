@@ -15,7 +15,7 @@ use crate::format::extensions::Down;
 use crate::format::frames;
 use crate::ids::{ConnId, Seat, Tick, Ticket, TicketKey};
 use crate::io::Lane;
-use crate::prefetch::touch;
+use crate::prefetch::{prefetch, prefetch_buffer};
 use crate::reason::Reason;
 use crate::time::Awake;
 
@@ -486,10 +486,9 @@ impl Peers {
 
     #[inline]
     pub(super) fn prefetch(&self) {
-        for slot in self.slots.iter().flatten() {
-            touch(slot.is_touched);
-            slot.peer.prefetch();
-        }
+        prefetch(&self.slots[..]);
+        prefetch_buffer(&self.touched);
+        prefetch_buffer(&self.unsent);
     }
 
     pub(super) fn fill_stats(&self, stats: &mut RoomStats) {

@@ -8,6 +8,7 @@ use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use crate::ids::ConnId;
 use crate::io::{Lane, Transmit};
+use crate::prefetch::prefetch_buffer;
 
 /// A buffer that a snapshot or a catch-up grew past this is given back.
 const KEPT_CAPACITY: usize = 1 << 20;
@@ -86,6 +87,13 @@ impl<E> Outbox<E> {
     }
 
     /// Counted for each recipient.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch_buffer(&self.items);
+        prefetch_buffer(&self.recipients);
+        prefetch_buffer(&self.bytes);
+    }
+
     pub(crate) fn bytes_sent(&self) -> u64 {
         self.bytes_sent
     }

@@ -63,13 +63,6 @@ impl Playback<'_> {
         }
     }
 
-    /// One tick, as a host of many rooms would run it.
-    #[inline]
-    pub fn run_prefetched(&mut self) {
-        self.room.prefetch();
-        self.run(1);
-    }
-
     /// The first half of a tick. Returns the number of messages.
     #[inline]
     pub fn take_in(&mut self) -> usize {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use bench_driver::table::Table;
-use bench_driver::tape::{Fleet, Playback, STAGGER, Tape};
+use bench_driver::tape::{Fleet, STAGGER, Tape};
 use bench_driver::{Load, TICKS_PER_MINUTE, WARM_UP};
 use lockstep_room::Lane;
 use serde::Serialize;
@@ -60,13 +60,13 @@ pub struct ManyRooms {
 
 #[derive(Serialize)]
 pub struct FleetTimes {
-    /// A whole tick is too long to escape interruption on a busy machine. So it is timed in slices,
+    /// With `Room::prefetch`. A whole tick is too long to escape interruption on a busy machine. So it is timed in slices,
     /// and this is the sum of each slice's median.
     pub tick_ms: f64,
     /// The median of whole ticks. On a quiet machine the two agree.
     pub wall_tick_ms: f64,
-    /// As `tick_ms`, with `Room::prefetch` before each room's messages.
-    pub prefetched_tick_ms: f64,
+    /// As `tick_ms`, for a host that does not prefetch.
+    pub plain_tick_ms: f64,
 }
 
 pub fn compare(players: u16) -> Comparison {
@@ -127,14 +127,14 @@ fn time_fleet(lane: Lane) -> FleetTimes {
     let (mut plain, mut prefetched) = (FleetClock::new(), FleetClock::new());
     Fleet::new(&tape, FLEET_ROOMS).checked(2 * FLEET_TICKS, |fleet| {
         for _ in 0..FLEET_TICKS {
-            plain.time_tick(fleet, |room| room.run(1));
-            prefetched.time_tick(fleet, Playback::run_prefetched);
+            plain.time_tick(fleet, false);
+            prefetched.time_tick(fleet, true);
         }
     });
     FleetTimes {
-        tick_ms: plain.tick_ms(),
-        wall_tick_ms: median(&mut plain.wall_times),
-        prefetched_tick_ms: prefetched.tick_ms(),
+        tick_ms: prefetched.tick_ms(),
+        wall_tick_ms: median(&mut prefetched.wall_times),
+        plain_tick_ms: plain.tick_ms(),
     }
 }
 
@@ -152,10 +152,19 @@ impl FleetClock {
         }
     }
 
-    fn time_tick<'a>(&mut self, fleet: &mut Fleet<'a>, tick: impl Fn(&mut Playback<'a>)) {
+    fn time_tick(&mut self, fleet: &mut Fleet<'_>, prefetches: bool) {
         let start = Instant::now();
         for (rooms, times) in fleet.rooms.chunks_mut(STAGGER).zip(&mut self.slice_times) {
-            times.push(nanos(|| rooms.iter_mut().for_each(&tick)) / 1e6);
+            let tick = || {
+                for index in 0..rooms.len() {
+                    rooms
+                        .get(index + 1)
+                        .filter(|_| prefetches)
+                        .inspect(|next| next.room.prefetch());
+                    rooms[index].run(1);
+                }
+            };
+            times.push(nanos(tick) / 1e6);
         }
         self.wall_times.push(start.elapsed().as_secs_f64() * 1e3);
     }

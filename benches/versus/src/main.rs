@@ -134,8 +134,8 @@ fn fleet_rows(many: &ManyRooms, ggrs_ns: f64) -> [Row; 5] {
         ("all together, ms", 1, cells(&|it| it.tick_ms)),
         ("  with interruptions", 1, cells(&|it| it.wall_tick_ms)),
         ("  one room, times as fast as ggrs", 1, cells(&|it| ratio(it.tick_ms))),
-        ("with prefetch, ms", 1, cells(&|it| it.prefetched_tick_ms)),
-        ("  one room, times as fast as ggrs", 1, cells(&|it| ratio(it.prefetched_tick_ms))),
+        ("without prefetch, ms", 1, cells(&|it| it.plain_tick_ms)),
+        ("  one room, times as fast as ggrs", 1, cells(&|it| ratio(it.plain_tick_ms))),
     ]
 }
 

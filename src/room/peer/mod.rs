@@ -31,7 +31,6 @@ use crate::format::packing::{Delta, Packing};
 use crate::format::protocol::Feature;
 use crate::ids::{ConnId, Seat, Tick, Ticket};
 use crate::io::Lane;
-use crate::prefetch::touch;
 use crate::reason::{Fault, Reason};
 use crate::time::{Awake, Nanos, nanos};
 use crate::transport::incoming::Received;
@@ -389,12 +388,6 @@ impl Peer {
     #[inline]
     pub(super) fn seat(&self) -> Option<Seat> {
         self.role?.seat()
-    }
-
-    #[inline]
-    pub(super) fn prefetch(&self) {
-        touch((self.is_playing(), self.chore.is_some(), self.lag().stepped()));
-        touch((self.reports.next_checked(), self.acked(), self.connection.last_heard()));
     }
 
     pub(super) fn acked(&self) -> Option<Tick> {

@@ -14,7 +14,7 @@ use super::roster::Roster;
 use super::stats::{PlayerStats, RoomStats};
 use crate::ids::{ConnId, Seat, SeatState, Tick};
 use crate::parts::{Finding, HashAgg};
-use crate::prefetch::touch_all;
+use crate::prefetch::prefetch;
 use crate::time::{Awake, Nanos, SECOND};
 use archive::Archive;
 use disputes::Disputes;
@@ -436,7 +436,7 @@ impl Referee {
     #[inline]
     pub(super) fn prefetch(&self) {
         self.hashes.prefetch();
-        touch_all(&self.latest, Option::is_some);
+        prefetch(&self.latest[..]);
     }
 
     pub(super) fn fill_stats(&self, stats: &mut RoomStats) {

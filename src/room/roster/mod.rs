@@ -8,6 +8,7 @@ use alloc::vec::Vec;
 use super::config::{MAX_SPECTATORS, RoomConfig};
 use crate::format::checkpoint::{Checkpoint, SavedSeat, SeatNote};
 use crate::ids::{Seat, SeatState, Ticket, TicketKey};
+use crate::prefetch::prefetch;
 use crate::reason::Reason;
 use crate::simulation::SeatChange;
 use crate::time::Awake;
@@ -43,6 +44,11 @@ pub(super) struct Roster {
 }
 
 impl Roster {
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch(&self.places[..]);
+    }
+
     pub(super) fn new(config: &RoomConfig) -> Self {
         let mut roster = Self {
             places: alloc::vec![Place::default(); config.setup.seats.into()],

@@ -25,7 +25,7 @@ use crate::format::protocol::{Dialect, Feature};
 use crate::format::v1;
 use crate::ids::{Issuer, Seat, Tick};
 use crate::parts::{Arrival, DelayPolicy, FrameHistory, InputBuf};
-use crate::prefetch::touch_all;
+use crate::prefetch::prefetch_buffer;
 use crate::reason::{CommandError, Fault};
 use crate::runner::Runner;
 use crate::simulation::Simulation;
@@ -460,9 +460,14 @@ impl Sequencer {
         self.history.prefetch();
         self.numbers.prefetch();
         self.schedule.prefetch(self.tick());
-        touch_all(&self.frame, |&byte| byte);
-        self.delays.prefetch();
+        prefetch_buffer(&self.frame);
+    }
+
+    /// The parts that can be found only by waiting for memory, so they come last.
+    #[inline]
+    pub(super) fn prefetch_deeper(&self) {
         self.inputs.prefetch();
+        self.delays.prefetch();
     }
 
     pub(super) fn fill_stats(&self, stats: &mut RoomStats) {

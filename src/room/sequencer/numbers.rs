@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use crate::format::messages::MAX_REJECTIONS;
 use crate::ids::Seat;
-use crate::prefetch::touch_all;
+use crate::prefetch::prefetch;
 use crate::reason::CommandError;
 use crate::room::stats::PlayerStats;
 
@@ -131,7 +131,7 @@ impl Numbers {
 
     #[inline]
     pub(super) fn prefetch(&self) {
-        touch_all(&self.seats, |counts| counts.next);
+        prefetch(&self.seats[..]);
     }
 
     pub(super) fn fill_stats(&self, seat: Seat, stats: &mut PlayerStats) {

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use crate::format::control::{NORMAL_SPEED, Pace};
 use crate::ids::Tick;
-use crate::prefetch::touch;
+use crate::prefetch::prefetch;
 use crate::room::config::RoomConfig;
 use crate::time::{Awake, Clock, Nanos, Real, nanos};
 
@@ -127,7 +127,7 @@ impl Schedule {
 
     #[inline]
     pub(super) fn prefetch(&self, tick: Tick) {
-        touch(self.sealed_at[self.index(tick)]);
+        prefetch(&self.sealed_at[self.index(tick)]);
     }
 
     #[inline]

@@ -111,6 +111,8 @@ impl<S: Simulation> Engine<S> {
         if !may_block && (may_start_world || self.call.is_some()) {
             return Next::Block;
         }
+        // Its memory comes while the sockets are read.
+        self.room.prefetch();
         self.guests.read(&mut self.room);
         self.reply = self.call.take().map(|call| call(&mut self.room));
         self.poll(may_block)
