@@ -32,15 +32,18 @@ impl Bells {
         std::mem::swap(&mut board.rung, empty);
     }
 
-    /// Waits for any. It yields even if one has rung, so that a busy room keeps no other from the thread.
+    /// Waits for any, and then lets the other tasks run first. So a busy room keeps none of them from the thread, and
+    /// takes in one turn what several of quinn's have for it.
     pub(super) async fn wait(&self) {
         let mut has_yielded = false;
         let poll = |cx: &mut std::task::Context<'_>| {
             let mut board = self.0.lock();
-            match (board.rung.is_empty(), std::mem::replace(&mut has_yielded, true)) {
-                (true, _) => board.listener = Some(cx.waker().clone()),
-                (false, false) => cx.waker().wake_by_ref(),
-                (false, true) => return Poll::Ready(()),
+            if board.rung.is_empty() {
+                board.listener = Some(cx.waker().clone());
+            } else if std::mem::replace(&mut has_yielded, true) {
+                return Poll::Ready(());
+            } else {
+                cx.waker().wake_by_ref();
             }
             Poll::Pending
         };

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
-use futures_util::stream::{self, BoxStream};
+use futures_util::stream::{self, BoxStream, SelectAll, select_all};
 use futures_util::{SinkExt, StreamExt};
 use lockstep_room::Lane;
 use quinn::{Connection, RecvStream, SendStream, TransportConfig};
@@ -41,7 +41,8 @@ pub(crate) fn transport(peer_streams: u8) -> Arc<TransportConfig> {
 pub(crate) struct Quic {
     connection: Connection,
     datagrams: BoxStream<'static, Bytes>,
-    stream: FramedRead<RecvStream, LengthDelimitedCodec>,
+    /// A set of one, since a set polls only what has been woken, and most wakes are for datagrams.
+    stream: SelectAll<FramedRead<RecvStream, LengthDelimitedCodec>>,
     sink: FramedWrite<SendStream, LengthDelimitedCodec>,
     datagram_size: usize,
     reads: usize,
@@ -60,7 +61,7 @@ impl Quic {
         Self {
             datagrams: stream::unfold(connection.clone(), next).fuse().boxed(),
             connection,
-            stream: FramedRead::with_capacity(recv, codec(limits.message_in), BUFFER),
+            stream: select_all([FramedRead::with_capacity(recv, codec(limits.message_in), BUFFER)]),
             sink: FramedWrite::with_capacity(send, codec(limits.queued_out), BUFFER),
             datagram_size: 0,
             reads: 0,
