@@ -178,6 +178,7 @@ mod manual {
         driving: "../docs/driving.md",
         fleet: "../docs/fleet.md",
         formats: "../docs/formats.md",
+        large_worlds: "../docs/large-worlds.md",
         lobby: "../docs/lobby.md",
         messages: "../docs/messages.md",
         performance: "../docs/performance.md",

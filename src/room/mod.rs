@@ -89,6 +89,13 @@ enum Next {
     Finished,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Effort {
+    Full,
+    /// It calls no world, and leaves to the next tick what can wait for it.
+    Least,
+}
+
 /// The server of one match: a state machine with no sockets and no clock.
 ///
 /// Give it what the transport did with [`handle`](Self::handle), then call [`poll`](Self::poll)
@@ -162,7 +169,7 @@ impl<S: Simulation> Room<S> {
     ///
     /// [`Self::handle`] calls the world only in [`Phase::Lobby`], to start it.
     pub fn try_poll(&mut self, now: Duration) -> Option<Output<'_>> {
-        let next = self.work(now, None, self.world().is_none())?;
+        let next = self.work(now, None, Effort::Least)?;
         Some(self.output(next, now))
     }
 
@@ -187,13 +194,14 @@ impl<S: Simulation> Room<S> {
     /// a say in which commands run, and its steps count as the room's own work.
     #[inline(always)]
     pub(crate) fn poll_beside(&mut self, now: Duration, local: Option<&Runner<S>>) -> Output<'_> {
-        let next = self.work(now, local, true).unwrap_or(Next::Finished);
+        let next = self.work(now, local, Effort::Full).unwrap_or(Next::Finished);
         self.output(next, now)
     }
 
-    /// Does all that is due. Gives `None` if that is a timer or a tick, and it may not work.
+    /// Does all that is due. Gives `None` if that is a timer or a tick, and so might call the world when it may not.
     #[inline(always)]
-    fn work(&mut self, now: Duration, local: Option<&Runner<S>>, may_work: bool) -> Option<Next> {
+    fn work(&mut self, now: Duration, local: Option<&Runner<S>>, effort: Effort) -> Option<Next> {
+        let may_work = effort == Effort::Full || self.world().is_none();
         if let Some(wake) = self.clock.advance(now) {
             self.workload.note_wake(wake);
             self.authority.note_overslept(
@@ -212,7 +220,9 @@ impl<S: Simulation> Room<S> {
                 self.serve(id);
             } else if self.phase() == Phase::Finished {
                 return Some(Next::Finished);
-            } else if self.timers.any_due(self.clock.awake()) {
+            } else if self.timers.any_due(self.clock.awake())
+                && (effort == Effort::Full || !self.timers_can_wait())
+            {
                 may_work.then_some(())?;
                 self.run_timers();
             } else {
@@ -227,6 +237,12 @@ impl<S: Simulation> Room<S> {
             }
         }
         Some(Next::Duty)
+    }
+
+    /// Heartbeats then leave in the same write as a frame.
+    fn timers_can_wait(&mut self) -> bool {
+        self.timers.deadline() > self.clock.awake()
+            && self.next_tick().is_some_and(|due| due > self.clock.real())
     }
 
     #[inline(always)]

@@ -101,6 +101,15 @@ fn try_poll_leaves_steps_and_snapshots_to_poll() {
 }
 
 #[test]
+fn try_poll_leaves_routine_checks_to_the_next_tick() {
+    let mut host = Host::started(seats(2));
+    for _ in 0..60 {
+        host.ticks(1);
+        assert!(matches!(host.room.try_poll(host.now + ms(30)), Some(Output::Wait(_))));
+    }
+}
+
+#[test]
 fn try_poll_does_all_for_a_relay() {
     let mut host = Host::of(Room::relay(seats(1).build().unwrap())).filled();
     while !matches!(host.room.try_poll(ms(110)).unwrap(), Output::Wait(_)) {}

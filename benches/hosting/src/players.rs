@@ -89,7 +89,9 @@ async fn play_seat(mut socket: Socket, seat: u8) -> Result<()> {
         (Client::new(config.build()?, world::Tally::default()), Instant::now());
     let (mut conn, mut stepped) = (0, None);
     loop {
-        let now = start.elapsed();
+        // As a game would, it polls again before the next frame comes. Otherwise it can't tell that its steps are
+        // quick, and sends an acknowledgement of its own before some of them.
+        let (mut now, mut has_waited) = (start.elapsed(), false);
         loop {
             match client.poll(now) {
                 ClientOutput::Connect(id) => {
@@ -110,7 +112,8 @@ async fn play_seat(mut socket: Socket, seat: u8) -> Result<()> {
                     bail!("{event}");
                 }
                 ClientOutput::Event(_) | ClientOutput::Close(_) => {}
-                ClientOutput::Wait(_) => break,
+                ClientOutput::Wait(_) if has_waited => break,
+                ClientOutput::Wait(_) => (now, has_waited) = (start.elapsed(), true),
                 ClientOutput::Finished => bail!("{:?}", client.status()),
             }
         }

@@ -31,9 +31,9 @@ async fn quic_players_use_datagrams_both_ways() {
         players.iter_mut().for_each(|player| while player.dialer.poll().is_some() {});
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
-    // An empty frame is one byte on a stream, and nine as a datagram.
+    // An empty frame is one byte on a stream, and two or more as a datagram.
     let [stream, datagrams] = players.each_ref().map(|player| player.dialer.client().stats());
-    assert!(datagrams.bytes_received > stream.bytes_received + 300, "{datagrams:?} {stream:?}");
+    assert!(datagrams.bytes_received > stream.bytes_received + 60, "{datagrams:?} {stream:?}");
     assert_eq!(room.call(|room| room.stats().desyncs).await, Ok(0));
 }
 
