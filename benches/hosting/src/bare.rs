@@ -30,7 +30,6 @@ pub async fn start(trial: Trial) -> Result<SocketAddr> {
     }
 }
 
-#[expect(clippy::result_large_err, reason = "the type is tungstenite's")]
 fn start_websocket(address: SocketAddr) -> Result<SocketAddr> {
     let socket = TcpSocket::new_v4()?;
     socket.bind(address)?;

@@ -61,7 +61,8 @@ async fn quic_takes_only_the_pinned_certificate() {
 fn pem_files_are_read_as_people_save_them() {
     let (chain, key) = pem_pair();
     let utf16 = |text: String| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
-    let savings: [&dyn Fn(&str) -> Vec<u8>; 5] = [
+    type Saving<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let savings: [Saving<'_>; 5] = [
         &|text| text.replace('\n', "\r\n").into(),
         &|text| format!("\u{feff}{text}").into(),
         &|text| utf16(format!("\u{feff}{text}")),
