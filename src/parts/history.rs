@@ -45,6 +45,10 @@ impl FrameHistory {
             // Leaves room to count on from any argument.
             dropped: tick.min(Tick::MAX / 2),
             max_frames,
+            #[allow(
+                clippy::unnecessary_min_or_max,
+                reason = "it is needed where `usize` has 64 bits"
+            )]
             max_bytes: max_bytes.min(ring::MAX_BYTES),
             pinned: None,
         }

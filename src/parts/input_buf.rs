@@ -87,6 +87,7 @@ impl InputBuf {
     /// An empty buffer whose ticks up to `sealed` are sealed already.
     #[must_use]
     pub fn starting_after(sealed: Tick, seats: u16, limits: InputLimits) -> Self {
+        #[allow(clippy::unnecessary_min_or_max, reason = "it is needed where `usize` has 64 bits")]
         let limits = InputLimits { command_bytes: limits.command_bytes.min(MAX_COMMAND), ..limits };
         Self { limits, sealed, lines: alloc::vec![Account::default(); usize::from(seats) + 1] }
     }

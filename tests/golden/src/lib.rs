@@ -64,7 +64,7 @@ pub use v1::{checkpoint as version_1_checkpoint, replay as version_1_replay};
 pub use v2::checkpoint as version_2_checkpoint;
 
 /// Plays the scripts. It fails unless every kind of message and field is sent, and the files open whole.
-pub fn files() -> Outcome<[File; 5]> {
+pub fn files() -> Outcome<Vec<File>> {
     let played = script::with_a_world(1)?;
     let wires_1 = [played.wire, script::relayed(1)?, script::changing_delay(1)?];
     let wires_2 = [
@@ -73,10 +73,13 @@ pub fn files() -> Outcome<[File; 5]> {
         script::changing_delay(2)?,
         script::caught_up()?,
         script::too_slow()?,
-        script::large_world()?,
         lobby_script::from_lobby_to_result()?,
         lobby_script::continued()?,
     ];
+
+    let large = [script::large_world()?];
+    check_coverage(1, wires_1.iter())?;
+    check_coverage(2, wires_2.iter().chain(&large))?;
 
     let checksums = play(&played.replay)?;
     let (tick, restored) = checksum_of(&restore(&played.checkpoint)?)?;
@@ -84,27 +87,36 @@ pub fn files() -> Outcome<[File; 5]> {
     if replayed != played.checksums.map(Some) || restored != played.checksums[0] {
         return Err("the replay or the checkpoint gives another world than the room had".into());
     }
-    Ok([
-        golden!("wire.txt", transcript(1, &wires_1)?),
-        golden!("wire2.txt", transcript(2, &wires_2)?),
+    let mut files = vec![
+        golden!("wire.txt", transcript(&wires_1)),
+        golden!("wire2.txt", transcript(&wires_2)),
         golden!("checksums.txt", list(&checksums)?),
         golden!("replay.bin", played.replay),
         golden!("checkpoint.bin", played.checkpoint),
-    ])
+    ];
+    // lz4_flex finds other matches with 32-bit words, so there this script is only played through.
+    if cfg!(target_pointer_width = "64") {
+        files.push(golden!("wire2-compressed.txt", transcript(&large)));
+    }
+    Ok(files)
 }
 
-fn transcript(protocol: u32, wires: &[Wire]) -> Outcome<String> {
-    let is_unsent = |kind: &Kind| wires.iter().all(|wire| !wire.kinds.contains(kind));
+fn check_coverage<'a>(protocol: u32, wires: impl Iterator<Item = &'a Wire> + Clone) -> Outcome {
+    let is_unsent = |kind: &Kind| wires.clone().all(|wire| !wire.kinds.contains(kind));
     if let Some(kind) = Kind::all(protocol).find(is_unsent) {
         return Err(format!("no script of protocol {protocol} sends {kind:?}").into());
     }
-    let is_unseen = |detail: &Detail| wires.iter().all(|wire| !wire.details.contains(detail));
+    let is_unseen = |detail: &Detail| wires.clone().all(|wire| !wire.details.contains(detail));
     if let Some(detail) = details::all().find(is_unseen).filter(|_| protocol == 2) {
         return Err(format!("no script sends {detail:?}").into());
     }
+    Ok(())
+}
+
+fn transcript(wires: &[Wire]) -> String {
     let mut text = String::from("# ms, client, -> to the room or <- from it, lane, kind, bytes\n");
     text.extend(wires.iter().map(|wire| wire.text.as_str()));
-    Ok(text)
+    text
 }
 
 impl File {
