@@ -20,8 +20,7 @@ pub enum Effect<E> {
 /// Follows the effects of a [predicting](Client::predict) client's two worlds, and tells which are new,
 /// confirmed and cancelled. Without prediction, each is new and confirmed at once.
 ///
-/// The world lists the effects of its last step, and the client needs
-/// [`step_events`](crate::ClientConfigBuilder::step_events). Two effects are the same one if they are equal
+/// The world lists the effects of its last step. Two effects are the same one if they are equal
 /// and their ticks are close. So an effect should say who and what, and not exactly where or when.
 ///
 /// ```
@@ -70,19 +69,20 @@ struct Guess<E> {
     is_undone: bool,
 }
 
-/// With a tolerance of three ticks.
-impl<E> Default for Effects<E> {
-    fn default() -> Self {
-        Self::new(3)
-    }
-}
-
 impl<E> Effects<E> {
-    /// One correction may move an effect by `tolerance` ticks, and it is still the same one. A command that
-    /// is late moves by one tick at a time, so it is followed however late it runs.
+    /// For this client alone. It turns on the client's
+    /// [`step_events`](crate::ClientConfigBuilder::step_events), without which it would see nothing.
     #[must_use]
-    pub const fn new(tolerance: u64) -> Self {
-        Self { tolerance, open: Vec::new(), news: Vec::new() }
+    pub fn new<S: Simulation>(client: &mut Client<S>) -> Self {
+        client.enable_step_events();
+        Self { tolerance: 3, open: Vec::new(), news: Vec::new() }
+    }
+
+    /// One correction may move an effect by so many ticks, and it is still the same one. A command that
+    /// is late moves by one tick at a time, so it is followed however late it runs. Default 3.
+    #[must_use]
+    pub fn tolerance(self, ticks: u64) -> Self {
+        Self { tolerance: ticks, ..self }
     }
 }
 
@@ -165,9 +165,13 @@ mod tests {
     use super::*;
     use Effect::*;
 
+    fn effects() -> Effects<char> {
+        Effects { tolerance: 0, open: Vec::new(), news: Vec::new() }.tolerance(2)
+    }
+
     #[test]
     fn an_effect_that_moves_a_little_is_the_same_one() {
-        let mut effects = Effects::new(2);
+        let mut effects = effects();
         effects.predict(10, &['a']);
         effects.undo();
         effects.predict(12, &['a']);
@@ -177,7 +181,7 @@ mod tests {
 
     #[test]
     fn equal_effects_in_a_row_are_each_their_own() {
-        let mut effects = Effects::new(2);
+        let mut effects = effects();
         (10..12).for_each(|tick| effects.predict(tick, &['a']));
         effects.undo();
         (11..14).for_each(|tick| effects.predict(tick, &['a']));
@@ -186,7 +190,7 @@ mod tests {
 
     #[test]
     fn an_effect_that_does_not_come_again_is_cancelled_without_waiting_for_its_frame() {
-        let mut effects = Effects::new(2);
+        let mut effects = effects();
         effects.predict(10, &['a']);
         effects.undo();
         effects.predict(11, &[]);

@@ -381,6 +381,10 @@ impl<S: Simulation> Client<S> {
         self.predictor.as_deref().map_or_else(|| self.tick_fraction(), fraction)
     }
 
+    pub(crate) fn enable_step_events(&mut self) {
+        self.config.step_events = true;
+    }
+
     fn shown(&self) -> &Runner<S> {
         let predictor = self.predictor.as_ref().filter(|_| !self.connection.is_finished());
         predictor.and_then(|it| it.ahead_of(self.tick())).unwrap_or(self.replica.runner())

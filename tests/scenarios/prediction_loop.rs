@@ -63,14 +63,15 @@ const ME: Issuer = Issuer::Player(Seat(0));
 
 impl Rig {
     fn new(predicts: bool) -> Self {
-        let config = ClientConfig::builder(ticket(1)).step_events(true).build().unwrap();
+        let config = ClientConfig::builder(ticket(1)).build().unwrap();
+        let mut client = Client::new(config, Range::default());
         let mut rig = Self {
             room: Room::relay(seats(1).build().unwrap()),
-            client: Client::new(config, Range::default()),
+            effects: Effects::new(&mut client),
+            client,
             now: Duration::ZERO,
             uplink: ms(150),
             on_the_way: VecDeque::new(),
-            effects: Effects::default(),
             played: Vec::new(),
             allocations: 0,
         };
