@@ -1,15 +1,15 @@
-// Turns the pointer and the keyboard into a selection and orders.
+// Turns the pointer and the keyboard into a selection and orders. A drag selects, and a click always orders.
 
-/** @import { Point, Unit, View } from "./client.js" */
+/** @import { Point, Unit, View } from "./types.js" */
 
-/** As a share of the field's side: how far a click may wander, or miss a unit. */
-const SLACK = 0.012;
+/** How many pixels a click may slide before it is a drag. A finger slides further. */
+const SLIDE = { mouse: 6, finger: 18 };
 
 export class Controls {
-  /** The ids of the selected units. @type {Set<number>} */
-  selected = new Set();
-  /** The corners of the box being dragged. @type {[Point, Point] | undefined} */
-  box;
+  /** With none, orders go to the whole army. @type {Set<number>} */
+  #selected = new Set();
+  /** @type {{pointer: number, x: number, y: number, from: Point, to?: Point} | undefined} */
+  #press;
   /** @type {Unit[]} */
   #own = [];
   #side = 0;
@@ -28,52 +28,68 @@ export class Controls {
 
     canvas.onpointerdown = (event) => {
       if (event.button === 2) this.#order(place(event));
-      if (event.button !== 0) return;
+      if (event.button !== 0 || !event.isPrimary) return;
       canvas.setPointerCapture(event.pointerId);
-      this.box = [place(event), place(event)];
+      this.#press = { pointer: event.pointerId, x: event.clientX, y: event.clientY, from: place(event) };
     };
     canvas.onpointermove = (event) => {
-      if (this.box) this.box[1] = place(event);
+      const press = this.#press;
+      if (press?.pointer !== event.pointerId) return;
+      const slide = Math.hypot(event.clientX - press.x, event.clientY - press.y);
+      if (press.to || slide > SLIDE[event.pointerType === "mouse" ? "mouse" : "finger"])
+        press.to = place(event);
     };
     canvas.onpointerup = (event) => {
-      if (this.box) this.#release(this.box[0], place(event));
-      this.box = undefined;
+      const press = this.#press;
+      if (press?.pointer !== event.pointerId) return;
+      if (press.to) this.#selectBetween(press.from, press.to);
+      else this.#order(press.from);
+      this.#press = undefined;
     };
-    canvas.onpointercancel = () => (this.box = undefined);
+    canvas.onpointercancel = () => (this.#press = undefined);
     canvas.oncontextmenu = (event) => event.preventDefault();
-    window.onkeydown = ({ key }) => {
-      if (key.toLowerCase() === "a") this.#select(this.#own);
-      if (key === "Escape") this.#select([]);
+    window.onkeydown = ({ key, target }) => {
+      const isTyping = target instanceof HTMLInputElement && target.type === "text";
+      if (!isTyping && ["a", "A", "Escape"].includes(key)) this.selectAll();
     };
+  }
+
+  /** @returns {ReadonlySet<number>} */
+  get selected() {
+    return this.#selected;
+  }
+
+  /** The corners of the box being dragged. @returns {[Point, Point] | undefined} */
+  get box() {
+    return this.#press?.to && [this.#press.from, this.#press.to];
+  }
+
+  selectAll() {
+    this.#select([]);
   }
 
   /** Takes note of which units there are to select. @param {View} view */
-  follow({ world, seat, rules }) {
+  follow({ picture, seat, rules }) {
     this.#side = rules.field;
-    this.#own = world.units.filter((unit) => unit.owner === seat);
-    this.#select(this.#own.filter((unit) => this.selected.has(unit.id)));
+    this.#own = picture.units.filter((unit) => unit.owner === seat);
+    this.#select(this.#own.filter((unit) => this.#selected.has(unit.id)));
   }
 
   /** @param {Point} from @param {Point} to */
-  #release(from, to) {
-    /** @param {Point} point */
-    const isNear = ({ x, y }) => Math.hypot(x - to.x, y - to.y) < SLACK * this.#side;
+  #selectBetween(from, to) {
     /** @param {Point} point */
     const isInside = ({ x, y }) => (x - from.x) * (x - to.x) <= 0 && (y - from.y) * (y - to.y) <= 0;
-
-    const clicked = this.#own.find((unit) => isNear(unit.position));
-    if (!isNear(from)) this.#select(this.#own.filter((unit) => isInside(unit.position)));
-    else if (clicked) this.#select([clicked]);
-    else this.#order(to);
+    this.#select(this.#own.filter((unit) => isInside(unit.position)));
   }
 
   /** @param {Unit[]} units */
   #select(units) {
-    this.selected = new Set(units.map((unit) => unit.id));
+    this.#selected = new Set(units.map((unit) => unit.id));
   }
 
   /** @param {Point} to */
   #order(to) {
-    if (this.selected.size > 0) this.#onOrder([...this.selected], to);
+    const units = this.#selected.size > 0 ? [...this.#selected] : this.#own.map((unit) => unit.id);
+    if (units.length > 0) this.#onOrder(units, to);
   }
 }

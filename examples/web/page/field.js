@@ -1,11 +1,14 @@
 // Draws the battle. Nothing here affects the match, so it is free to use floats and the clock.
 
-/** @import { Point, Unit, View } from "./client.js" */
+import { colourOf } from "./dom.js";
+
+/** @import { Point, Unit, View } from "./types.js" */
 /** @import { Controls } from "./controls.js" */
 
-const COLOURS = ["#ff7a90", "#ffc857", "#b69cff", "#4fd8ff"];
 const WHITE = "#e4eaf5";
 const GREEN = "#5ee6a8";
+const AMBER = "#ffc857";
+const HILL_WARNING_SECONDS = 5;
 /** The field is drawn this many units wide, whatever the canvas's size. */
 const SIDE = 1000;
 const DART = new Path2D("M10 0 L-6.5 6.5 L-3 0 L-6.5 -6.5 Z");
@@ -20,9 +23,6 @@ const CONTOURS = [135, 185, 245, 315, 395, 485, 585].map((radius) => {
   }
   return path;
 });
-
-/** @param {number} seat */
-export const colourOf = (seat) => COLOURS[seat % COLOURS.length];
 
 /** @param {Point} from @param {Point} to @param {number} part */
 const between = (from, to, part) => ({
@@ -56,17 +56,18 @@ export class Field {
     this.#pen.clearRect(0, 0, SIDE, SIDE);
     this.#scale = SIDE / view.rules.field;
 
-    if (view.world.armies.length === 0) return;
-    this.#drawTerrain(view.world.hill);
+    if (view.armies.length === 0) return;
+    this.#drawTerrain(view.picture.hill);
     this.#drawHill(view);
     this.#drawBases(view);
-    if (view.tick !== this.#tick) this.#noteFighting(view);
-    this.#tick = view.tick;
+    if (view.picture.tick !== this.#tick && view.winners.length === 0) this.#noteFighting(view);
+    this.#tick = view.picture.tick;
     this.#pose(view);
     this.#drawEffects();
-    for (const unit of view.world.units) {
+    for (const unit of view.picture.units) {
       this.#drawUnit(unit, unit.hp / view.rules.maxHp, controls.selected.has(unit.id));
     }
+    this.#labelHill(view);
     if (controls.box) this.#drawBox(...controls.box);
   }
 
@@ -105,15 +106,15 @@ export class Field {
   }
 
   /** @param {View} view */
-  #noteFighting({ world, previous }) {
-    for (const { position, shot, owner } of world.units) {
+  #noteFighting({ picture: { units, previous } }) {
+    for (const { position, shot, owner } of units) {
       if (!shot) continue;
       this.#play(340, (age) => {
         this.#line(between(position, shot, age ** 2), shot, colourOf(owner), 1.8);
         this.#disc(shot, 4 - 3 * age, WHITE);
       });
     }
-    const living = new Set(world.units.map((unit) => unit.id));
+    const living = new Set(units.map((unit) => unit.id));
     for (const { position, owner } of previous.filter((unit) => !living.has(unit.id))) {
       this.#play(600, (age) => this.#ring(position, 6 + 20 * age, colourOf(owner), 4 - 3.5 * age));
       this.#play(12000, () => this.#disc(position, 4, `${colourOf(owner)}30`));
@@ -121,14 +122,14 @@ export class Field {
   }
 
   /** @param {View} view */
-  #pose({ world, previous, fraction }) {
+  #pose({ picture: { units, hill, previous, fraction } }) {
     const before = new Map(previous.map((unit) => [unit.id, unit.position]));
     const old = this.#poses;
     this.#poses = new Map();
-    for (const { id, position, goal, shot } of world.units) {
+    for (const { id, position, goal, shot } of units) {
       const aim = shot ?? goal;
       const [dx, dy] = [aim.x - position.x, aim.y - position.y];
-      const resting = Math.atan2(world.hill.y - position.y, world.hill.x - position.x);
+      const resting = Math.atan2(hill.y - position.y, hill.x - position.x);
       const angle = dx || dy ? Math.atan2(dy, dx) : (old.get(id)?.angle ?? resting);
       this.#poses.set(id, { ...between(before.get(id) ?? position, position, fraction), angle });
     }
@@ -150,7 +151,7 @@ export class Field {
   }
 
   /** Its rim is shared out among the armies that stand on it. @param {View} view */
-  #drawHill({ world: { hill, units }, rules }) {
+  #drawHill({ picture: { hill, units }, rules }) {
     const radius = rules.hillRadius * this.#scale;
     this.#disc(hill, radius, "#8fb4ff10");
     this.#ring(hill, radius, "#8fb4ff50", 1.5);
@@ -164,18 +165,35 @@ export class Field {
     }
   }
 
+  /** Where it goes is not decided until it does, so only the time can be told. @param {View} view */
+  #labelHill({ picture: { hill, hillMovesIn }, rules }) {
+    const radius = rules.hillRadius * this.#scale;
+    const isLeaving = hillMovesIn !== null && hillMovesIn <= HILL_WARNING_SECONDS;
+    if (isLeaving) this.#ring(hill, radius + 16, AMBER, 4, 0, hillMovesIn / HILL_WARNING_SECONDS);
+    const text = hillMovesIn === null ? "HILL" : `HILL · moves in ${Math.ceil(hillMovesIn)} s`;
+    this.#label(text, hill, -radius - 38, isLeaving ? AMBER : WHITE, 400);
+  }
+
   /** @param {View} view */
-  #drawBases({ world, seat }) {
-    const pen = this.#pen;
-    pen.font = "bold 15px Inter, Helvetica, Arial, sans-serif";
-    pen.textAlign = "center";
-    world.armies.forEach(({ base }, owner) => {
+  #drawBases({ armies, seat, rules }) {
+    armies.forEach(({ base, name }, owner) => {
       this.#disc(base, 62, `${colourOf(owner)}10`);
       this.#ring(base, 62, `${colourOf(owner)}50`, 1.5);
-      pen.fillStyle = colourOf(owner);
-      const [x, y] = [base.x * this.#scale, base.y * this.#scale];
-      pen.fillText(owner === seat ? "YOU" : "BOT", x, y < SIDE / 2 ? y - 72 : y + 83);
+      const drop = base.y < rules.field / 2 ? -80 : 81;
+      this.#label(owner === seat ? "YOU" : name, base, drop, colourOf(owner), 180);
     });
+  }
+
+  /** @param {string} text @param {Point} at @param {number} drop @param {string} colour @param {number} width */
+  #label(text, { x, y }, drop, colour, width) {
+    const pen = this.#pen;
+    // At least 11 pixels, however small the field is.
+    const size = Math.max(17, (11 * SIDE) / pen.canvas.clientWidth);
+    pen.font = `bold ${size}px Inter, Helvetica, Arial, sans-serif`;
+    pen.textAlign = "center";
+    pen.textBaseline = "middle";
+    pen.fillStyle = colour;
+    pen.fillText(text, x * this.#scale, y * this.#scale + drop, width);
   }
 
   /** @param {Unit} unit @param {number} health @param {boolean} isSelected */

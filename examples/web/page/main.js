@@ -1,76 +1,46 @@
-// Joins the client, its link, the controls and the picture.
+// Shows the front page, or loads the game for the match that the URL names.
 
-import { Client } from "./client.js";
-import { Controls } from "./controls.js";
-import { Field } from "./field.js";
-import { Link } from "./link.js";
-import { announce, element, log, showFigures } from "./panel.js";
+import { element, showCard, showStop } from "./dom.js";
+import { goTo, isMatchId, openMatch } from "./matches.js";
 
-/** @import { ClientEvent } from "./client.js" */
-/** @import { Tone } from "./panel.js" */
-
-const OUTAGE_MS = 2000;
-/** @type {Partial<Record<ClientEvent["kind"], Tone>>} */
-const TONES = { welcomed: "good", repaired: "good", dropped: "warn", desync: "bad", closed: "bad" };
-
-window.onerror = (message) => announce(String(message), "bad");
-
-const canvas = /** @type {HTMLCanvasElement} */ (element("field"));
-const client = await Client.load(ticket());
-const link = new Link(client, onEvent);
-const field = new Field(canvas);
-const controls = new Controls(canvas, (units, to) => {
-  if (isClosed()) return;
-  client.submit({ units, to });
-  link.pump();
-  field.markOrder(to);
-});
-let isDropped = false;
-
-element("drop").onclick = () => link.drop(OUTAGE_MS);
-element("corrupt").onclick = () => client.corrupt();
-element("restart").onclick = () => (isClosed() ? location.reload() : client.leave());
-draw();
-
-function draw() {
-  link.pump();
-  const view = client.view();
-  controls.follow(view);
-  field.draw(view, controls);
-  showFigures(view, controls.selected.size);
-  requestAnimationFrame(draw);
+/** @param {boolean} isSolo */
+async function start(isSolo) {
+  const id = await openMatch();
+  if (id) goTo(id, isSolo);
 }
 
-function isClosed() {
-  return client.view().status === "closed";
-}
-
-/** @param {ClientEvent} event */
-function onEvent({ kind, tick, text, replaced }) {
-  log(tick, text, TONES[kind] ?? "");
-  if (kind === "dropped") {
-    isDropped = true;
-    announce("No connection. Orders wait until it is back.", "warn");
-  } else if (kind === "welcomed" && isDropped) {
-    isDropped = false;
-    announce("Reconnected, and back in the match.", "good");
-  } else if (kind === "desync") {
-    announce("This world has diverged from the room's.", "bad");
-  } else if (kind === "repaired") {
-    announce(`Desync caught, and repaired with the snapshot of tick ${tick}.`, "good");
-    field.markRepair(replaced);
-  } else if (kind === "closed") {
-    announce(`${text[0].toUpperCase()}${text.slice(1)}. Reload to try again.`, "bad");
-  } else if (kind === "left") {
-    location.reload();
+/** @param {string} id */
+async function join(id) {
+  showStop({ title: "Loading the game…", text: "" });
+  element("stop-new").hidden = true;
+  let game;
+  try {
+    const [module, match] = await Promise.all([import("./module.js"), import("./match.js")]);
+    await module.default();
+    game = match;
+  } catch (error) {
+    console.error(error);
+    const text = "It did not download, or this browser can't run WebAssembly.";
+    return showStop({ title: "The game did not load", text, retry: "Try again" });
   }
+  game.play(id);
 }
 
-/** Whoever holds the ticket holds the seat, so keeping it is all that a reload needs. */
-function ticket() {
-  const stored = localStorage.getItem("skirmish-ticket");
-  if (stored) return Uint8Array.from(stored.split(","), Number);
-  const secret = crypto.getRandomValues(new Uint8Array(16));
-  localStorage.setItem("skirmish-ticket", secret.join());
-  return secret;
+/** The cause is in the console, for whoever can use it. */
+function showFault() {
+  showStop({ title: "The page has failed", text: "That is a fault of the game's.", retry: "Reload" });
 }
+
+window.addEventListener("error", showFault);
+window.addEventListener("unhandledrejection", showFault);
+// The back button can bring a page back as it was left, long out of date.
+window.addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+element("solo").onclick = () => start(true);
+element("host").onclick = element("stop-new").onclick = () => start(false);
+element("retry").onclick = () => location.reload();
+
+const id = new URLSearchParams(location.search).get("match");
+if (id === null) showCard("home");
+else if (isMatchId(id)) join(id);
+else showStop({ title: "That is no link to a match", text: "Some of it may have been lost in copying." });

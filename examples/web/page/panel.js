@@ -1,80 +1,59 @@
-// Shows the figures, the scores, the log and the banner.
+// The figures beside the field.
 
-import { colourOf } from "./field.js";
+import { button, colourOf, element, input, list, make, write, writeLine } from "./dom.js";
+import { showNewest } from "./feed.js";
+import * as words from "./words.js";
 
-/** @import { View } from "./client.js" */
-/** @typedef {"good" | "warn" | "bad" | ""} Tone */
+/** @import { State } from "./types.js" */
 
-const LOG_LINES = 100;
-const GOOD_NEWS_MS = 4000;
-
-let bannerTimer = 0;
-
-/** @param {string} id */
-export function element(id) {
-  const found = document.getElementById(id);
-  if (!found) throw new Error(`the page has no #${id}`);
-  return found;
+export function openPanel() {
+  element("panel").hidden = false;
+  for (const tab of ["score", "network", "chat"]) element(`tab-${tab}`).onclick = () => showTab(tab);
 }
 
-/** @param {View} view @param {number} selected */
-export function showFigures(view, selected) {
-  const { status, tick, rtt, delay, checksum } = view;
-  write(element("status"), status);
-  element("status").dataset.status = status;
-  element("drop").toggleAttribute("disabled", status !== "playing");
-  element("corrupt").toggleAttribute("disabled", status !== "playing");
-  // The room must hear that the player left, or it goes on holding the seat.
-  element("restart").toggleAttribute("disabled", status === "connecting");
-  write(element("selected"), selected);
-  if (tick === 0) return;
-  write(element("tick"), tick);
-  write(element("rtt"), rtt === null ? "–" : `${rtt.toFixed(rtt < 10 ? 1 : 0)} ms`);
-  write(element("delay"), `${delay} ticks`);
-  write(element("checksum"), checksum ?? "–");
-  showArmies(view);
+/** Only a small screen has tabs. @param {string} tab */
+export function showTab(tab) {
+  element("panel").dataset.tab = tab;
+  if (tab === "chat") showNewest();
 }
 
-/** @param {View} view */
-function showArmies({ world, seat }) {
-  const table = /** @type {HTMLTableSectionElement} */ (element("armies"));
-  const best = Math.max(1, ...world.armies.map((army) => army.score));
-  world.armies.forEach(({ orders, score }, owner) => {
-    const row = table.rows[owner] ?? table.insertRow();
-    row.classList.toggle("own", owner === seat);
-    row.style.setProperty("--army", colourOf(owner));
-    row.style.setProperty("--share", `${Math.round((100 * score) / best)}%`);
-    const name = `${owner === seat ? "You" : "Bot"} · seat ${owner}`;
-    const units = world.units.filter((unit) => unit.owner === owner).length;
-    [name, units, orders, score].forEach((value, column) => {
-      write(row.cells[column] ?? row.insertCell(), value);
-    });
+/** Something that the visitor must not miss, so it stays. @param {string} text */
+export function showNote(text) {
+  write("note", text);
+  element("note").hidden = !text;
+}
+
+/** @param {State} state @param {number} selected */
+export function showFigures(state, selected) {
+  const [isInBattle, isLive] = [words.isInBattle(state), state.status === "playing" && !state.silence];
+  const left = Math.ceil(state.secondsLeft);
+  write("clock", isInBattle ? `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}` : "");
+  writeLine("status", words.status(state));
+  writeLine("verdict", words.verdict(state));
+  write("rtt", isLive && state.rtt !== null ? `${Math.round(state.rtt)} ms` : "–");
+  const delay = state.isPredicting ? "none" : `${Math.round(state.delay)} ms`;
+  write("delay", isLive && !state.isWatcher ? delay : "–");
+
+  element("help").hidden = state.isWatcher || !isInBattle;
+  write("selected", selected ? `the ${selected} selected` : "all your units");
+  button("all").disabled = selected === 0;
+  button("drop").disabled = ["connecting", "closed"].includes(state.status);
+  button("corrupt").disabled = !isInBattle || !isLive || state.isDiverged;
+  input("predict").disabled = state.isWatcher;
+  input("line").disabled = state.closed !== undefined;
+  showArmies(state);
+}
+
+/** @param {State} state */
+function showArmies({ armies, seat: own }) {
+  const best = Math.max(1, ...armies.map((army) => army.score));
+  list("armies", armies, (army, seat) => {
+    const name = make("td", make("bdi", army.name), words.pilot(army, seat === own));
+    const figures = [army.units, army.pilot === "bot" ? "–" : army.orders, army.score];
+    const row = make("tr", name, ...figures.map((figure) => make("td", String(figure))));
+    row.classList.toggle("own", seat === own);
+    row.style.setProperty("--army", colourOf(seat));
+    row.style.setProperty("--share", `${(100 * army.score) / best}%`);
+    return row;
   });
-}
-
-/** @param {number} tick @param {string} text @param {Tone} tone */
-export function log(tick, text, tone) {
-  const line = Object.assign(document.createElement("li"), { textContent: text, className: tone });
-  line.dataset.tick = String(tick);
-  element("log").prepend(line);
-  element("log").children[LOG_LINES]?.remove();
-}
-
-/**
- * Good news goes away by itself. Any other stays until it is replaced.
- * @param {string} text @param {Tone} tone
- */
-export function announce(text, tone) {
-  const banner = element("banner");
-  Object.assign(banner, { textContent: text, className: tone, hidden: false });
-  clearTimeout(bannerTimer);
-  if (tone === "good") bannerTimer = window.setTimeout(() => (banner.hidden = true), GOOD_NEWS_MS);
-}
-
-/**
- * Leaves unchanged text alone, which spares the browser a layout.
- * @param {Element} target @param {string | number} value
- */
-function write(target, value) {
-  if (target.textContent !== String(value)) target.textContent = String(value);
 }

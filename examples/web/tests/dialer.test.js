@@ -126,10 +126,16 @@ test("with workers forbidden the seat is kept, and of the events only steps are 
   const events = await player.events();
   assert.equal(tab.page.workers().length, 0);
   assert.match(events[0], /^welcomed/);
-  assert.deepEqual(events.filter((line) => /^disconnected/.test(line)), []);
+  assert.deepEqual(
+    events.filter((line) => /^disconnected/.test(line)),
+    [],
+  );
   const steps = events.flatMap((line) => line.match(/^stepped to tick (\d+)/)?.[1] ?? []).map(Number);
   assert.ok(steps[0] > 500 && steps.length > 3000, `${steps.length} steps from ${steps[0]}`);
-  assert.deepEqual(steps, steps.toSorted((a, b) => a - b));
+  assert.deepEqual(
+    steps,
+    steps.toSorted((a, b) => a - b),
+  );
   assert.deepEqual(tab.errors, []);
 });
 

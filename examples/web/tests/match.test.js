@@ -1,188 +1,168 @@
-// Plays one match as a person would. Every wait is for a condition, never for a length of time.
+// People play together. Every wait is for a condition, never for a length of time.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { get } from "node:http";
 import { test } from "node:test";
 
-import { build } from "./cargo.js";
-import { PATIENCE_MS, startBrowser, startServer, until } from "./session.js";
+import { Visitor, startDemo } from "./demo.js";
+import { until } from "./session.js";
 
-/** @import { Page } from "playwright-core" */
-
-/** Reads all in one go, so that the tick and the checksum belong together. @param {Page} page */
-function figures(page) {
-  return page.evaluate(() => {
-    /** @param {string} selector */
-    const text = (selector) => document.querySelector(selector)?.textContent ?? "";
-    return {
-      status: text("#status"),
-      tick: Number(text("#tick")),
-      rtt: text("#rtt"),
-      delay: text("#delay"),
-      checksum: text("#checksum"),
-      selected: Number(text("#selected")),
-      name: text(".own td:nth-child(1)"),
-      orders: Number(text(".own td:nth-child(3)")),
-      banner: text("#banner"),
-      log: text("#log"),
-    };
-  });
-}
-
-/**
- * Waits for the page to show something.
- * @param {Page} page @param {keyof Awaited<ReturnType<figures>>} figure @param {RegExp} pattern
- */
-function shows(page, figure, pattern) {
-  const isShown = async () => pattern.test(String((await figures(page))[figure]));
-  return until(`${figure} to match ${pattern}`, isShown);
-}
-
-/** Compares the page's checksum with the native room's at five ticks. @param {Page} page */
-async function assertAgreement(page) {
-  let last = (await figures(page)).tick || 0;
-  for (let round = 0; round < 5; round++) {
-    const { tick, checksum } = await until(`a tick after ${last}`, async () => {
-      const now = await figures(page);
-      return now.checksum !== "–" && now.tick > last + 5 ? now : undefined;
-    });
-    const native = await fetch(new URL(`checksum/${tick}`, page.url()));
-    assert.equal(checksum, (await native.text()).trim(), `the checksums of tick ${tick}`);
-    last = tick;
-  }
-}
-
-/**
- * Moves the mouse to a place, given in shares of the field's side.
- * @param {Page} page @param {number} x @param {number} y
- */
-async function point(page, x, y) {
-  const box = await page.locator("#field").boundingBox();
-  assert.ok(box);
-  await page.mouse.move(box.x + x * box.width, box.y + y * box.height);
-}
-
-/**
- * Drags a box around a place, and counts the selection.
- * @param {Page} page @param {number} x @param {number} y
- */
-async function selectAround(page, x, y) {
-  await point(page, x - 0.09, y - 0.09);
-  await page.mouse.down();
-  await point(page, x + 0.09, y + 0.09);
-  await page.mouse.up();
-  await page.evaluate("new Promise(requestAnimationFrame)");
-  return (await figures(page)).selected;
-}
-
-test("a match in the browser", async (t) => {
-  const server = await startServer(build("skirmish-web"), "--port", "0");
-  t.after(server.stop);
-  const browser = await startBrowser();
-  t.after(() => browser.close());
-  // Large enough that nothing scrolls.
-  const context = await browser.newContext({ viewport: { width: 1080, height: 680 } });
-  context.setDefaultTimeout(PATIENCE_MS);
-  /** @type {Error[]} */
-  const errors = [];
-  context.on("weberror", (report) => errors.push(report.error()));
-  const page = await context.newPage();
-
+test("two people and a watcher", async (t) => {
+  const { server, person, step } = await startDemo(t, "--length", "3600");
+  const [ann, bob] = [await person(), await person()];
   /** How many lines of the server's log match. @param {RegExp} pattern */
   const logged = (pattern) => server.lines.filter((line) => pattern.test(line)).length;
-  /**
-   * Each step needs those before it, so the first failure ends the test.
-   * @param {string} name @param {() => Promise<void>} body
-   */
-  const step = async (name, body) => {
-    let hasPassed = false;
-    await t.test(name, () => body().then(() => void (hasPassed = true)));
-    assert.ok(hasPassed, [...errors, "The server's log:", ...server.lines].join("\n"));
-  };
+  let link = "";
+  let orders = 0;
 
-  await step("the page takes a seat and agrees with the room", async () => {
-    await page.goto(server.url);
-    await assertAgreement(page);
-    await shows(page, "name", /^You · seat 3$/);
-    await shows(page, "rtt", /^[\d.]+ ms$/);
-    await shows(page, "delay", /^[1-9]\d* ticks$/);
+  await step("they meet by a link, and their names and chat stay text", async () => {
+    link = await ann.hosts(server.url, "Ann");
+    await bob.joins(link, "<b>Bob</b>");
+    await ann.sees("#members", /Ann \(you\).*<b>Bob<\/b>not ready.*a bot will play/);
+    await bob.says("<img src=x> héllo");
+    await ann.sees("#feed", /<b>Bob<\/b> <img src=x> héllo/);
   });
 
-  await step("selected units go where they are ordered", async () => {
-    assert.equal(await selectAround(page, 0.35, 0.9), 0);
+  await step("the match starts once both are ready, with bots in the other seats", async () => {
+    await ann.page.click("#ready");
+    await bob.sees("#members", /Annready/);
+    await ann.says("waiting");
+    await bob.sees("#feed", /Ann waiting/);
+    await bob.sees("#status", /^lobby/);
+    await bob.page.click("#ready");
+    await ann.sees("#armies", /Ann \(you\).*<b>Bob<\/b>.*Bot 3.*Bot 4/);
+    for (const player of [ann, bob]) await player.sees("#verdict", /✓ verified/);
+  });
+
+  await step("a click on one's own units is an order, and units go where they are sent", async () => {
+    assert.ok(await ann.selectsAround(0.1, 0.1));
+    await ann.clicks(0.1, 0.1);
+    await ann.hasOrdered(++orders);
+    assert.equal(await ann.selectsAround(0.35, 0.1), 0);
     // The bots may kill a squad on its way, so more are sent until one arrives.
     await until("units to arrive", async () => {
-      if (await selectAround(page, 0.1, 0.9)) {
-        await point(page, 0.35, 0.9);
-        await page.mouse.down();
-        await page.mouse.up();
-      }
-      return selectAround(page, 0.35, 0.9);
+      await ann.clicks(0.35, 0.1);
+      await ann.hasOrdered(++orders);
+      return ann.selectsAround(0.35, 0.1);
     });
-    await assertAgreement(page);
+    await ann.page.keyboard.press("a");
   });
 
-  await step("a dropped connection comes back, and its waiting order runs once", async () => {
-    const returns = logged(/seat 3 caught up/);
-    const { orders } = await figures(page);
-    await page.click("#drop");
-    await page.keyboard.press("a");
-    await point(page, 0.5, 0.5);
-    await page.mouse.down({ button: "right" });
-    await page.mouse.up({ button: "right" });
-    await shows(page, "log", /disconnected/);
-    await until("the room to see the return", () => logged(/seat 3 caught up/) > returns);
-    await shows(page, "banner", /^Reconnected/);
-    await until("the order to run", async () => (await figures(page)).orders > orders);
-    await assertAgreement(page);
-    assert.equal((await figures(page)).orders, orders + 1);
+  await step("a bot stands in during a drop, and the order that waited runs once", async () => {
+    const restore = await ann.losesNetwork();
+    await ann.clicks(0.1, 0.2);
+    await ann.sees("#banner", /No connection.*1 order waiting/);
+    await ann.sees("#verdict", /unchecked/);
+    await bob.sees("#armies", /Ann \(away: bot\)/);
+    await restore();
+    await ann.sees("#feed", /Reconnected/);
+    await bob.sees("#feed", /Ann is back in command/);
+    await ann.sees("#verdict", /✓ verified/);
+    await ann.hasOrdered(++orders);
+  });
+
+  await step("a reload keeps the seat and the chat, and owns up to an order that it lost", async () => {
+    await ann.losesNetwork();
+    await ann.clicks(0.1, 0.2);
+    await ann.sees("#banner", /1 order/);
+    await ann.page.reload();
+    await ann.sees("#note", /1 order waiting, which may be lost/);
+    await ann.sees("#verdict", /✓ verified/);
+    await ann.sees("#feed", /<b>Bob<\/b> <img/);
+    await ann.hasOrdered(orders);
+  });
+
+  await step("added latency shows in the round trip, and a predicted order runs", async () => {
+    await bob.page.fill("#latency", "400");
+    await until("a long round trip", async () => parseInt(await bob.reads("#rtt")) >= 300);
+    await bob.page.check("#predict");
+    await bob.sees("#delay", /none/);
+    await bob.clicks(0.5, 0.5);
+    await bob.hasOrdered(1);
+    await bob.sees("#verdict", /✓ verified/);
     assert.equal(logged(/diverged/), 0);
   });
 
-  await step("a corrupted world is caught and repaired", async () => {
-    await page.click("#corrupt");
-    await until("the room to see the repair", () => logged(/seat 3 was repaired/));
-    await shows(page, "log", /repaired.*loaded the snapshot.*diverged at tick/);
-    await shows(page, "banner", /^Desync caught, and repaired/);
-    await assertAgreement(page);
+  await step("a corrupted world is caught and repaired, and the wait is explained", async () => {
+    // The room spaces repairs out, so one of them soon has a wait that is long enough to see.
+    await until("a repair that has to wait", async () => {
+      const repairs = logged(/seat 0 was repaired/);
+      await ann.page.click("#corrupt");
+      let said = "";
+      await until("the repair", async () => {
+        said += (await ann.reads("#banner")) + (await ann.reads("#verdict"));
+        return logged(/seat 0 was repaired/) > repairs;
+      });
+      return /has diverged.*up to 8 s/.test(said) && /✗ diverged/.test(said);
+    });
+    await ann.sees("#feed", /Desync caught, and repaired/);
+    await ann.sees("#verdict", /✓ verified/);
   });
 
-  await step("a reload gets the same seat and army", async () => {
-    const before = await figures(page);
-    const returns = logged(/seat 3 returned.*snapshot/);
-    await page.reload();
-    await assertAgreement(page);
-    const after = await figures(page);
-    assert.ok(before.orders > 0 && after.tick > before.tick);
-    assert.deepEqual([after.name, after.orders], [before.name, before.orders]);
-    await until("the room to see the return", () => logged(/seat 3 returned.*snapshot/) > returns);
-    assert.equal(logged(/the match started/), 1);
+  await step("a later visitor watches and chats", async () => {
+    const cy = await person();
+    await cy.page.goto(link);
+    await cy.sees("#note", /already started, so you are watching/);
+    await cy.sees("#armies", /Ann.*Bob/);
+    await cy.sees("#verdict", /✓ verified/);
+    await cy.says("go Ann");
+    await ann.sees("#feed", /Watcher \d+ go Ann/);
+    await cy.page.close();
   });
 
-  await step("another browser is told why it has no seat", async () => {
-    const stranger = await browser.newPage();
-    await stranger.goto(server.url, { timeout: PATIENCE_MS });
-    await shows(stranger, "banner", /the match has already started/);
-    await stranger.close();
+  const secondTab = new Visitor(await ann.page.context().newPage());
+  await step("a displaced tab says so, and its New match is one", async () => {
+    await secondTab.page.goto(link);
+    await ann.sees("#stop", /Your seat is in another tab/);
+    await ann.page.click("#stop-new");
+    await ann.sees("#members", /Ann \(you\)/);
+    assert.notEqual(ann.page.url(), link);
+    await secondTab.sees("#status", /^playing/);
+    await ann.page.close();
   });
 
-  await step("another site's page may not open the room's socket", async () => {
-    const headers = { Origin: "http://other.example", "Sec-WebSocket-Key": "a key" };
-    const [response] = await once(get(new URL("room", server.url), { headers }), "response");
-    response.destroy();
-    assert.equal(response.statusCode, 403);
+  await step("New match asks first, and the other plays on", async () => {
+    await bob.page.click("#new");
+    await bob.page.click("#stay");
+    await bob.clicks(0.5, 0.5);
+    await bob.hasOrdered(2);
+    await bob.page.click("#new");
+    await bob.page.click("#leave");
+    await bob.sees("#ready", /Start with bots/);
+    await bob.page.click("#ready");
+    await bob.sees("#armies", /Bob<\/b> \(you\).*Bot 2/);
+    await secondTab.sees("#armies", /Bob<\/b> \(left: bot\)/);
+    await secondTab.clicks(0.5, 0.5);
+    await secondTab.hasOrdered(++orders);
+  });
+});
+
+test("the end of a match", async (t) => {
+  const { server, person, step } = await startDemo(t, "--length", "10");
+  const [ann, bob] = [await person(), await person()];
+  let link = "";
+
+  await step("both see the same winner", async () => {
+    link = await ann.hosts(server.url, "Ann");
+    await bob.joins(link, "Bob");
+    for (const player of [ann, bob]) await player.page.click("#ready");
+    // Neither gives an order.
+    for (const player of [ann, bob]) await player.sees("#winner", /^(Bot \d wins|A draw)/);
+    assert.equal(await ann.reads("#result"), await bob.reads("#result"));
   });
 
-  await step("a new match starts afresh", async () => {
-    await Promise.all([page.waitForEvent("load"), page.click("#restart")]);
-    await until("the second match", () => logged(/the match started/) === 2);
-    await assertAgreement(page);
-    assert.equal((await figures(page)).orders, 0);
+  await step("a rematch brings both to one new lobby", async () => {
+    await ann.page.click("#rematch");
+    await bob.sees("#rematch", /Join the rematch/);
+    await bob.page.click("#rematch");
+    for (const player of [ann, bob]) await player.sees("#members", /Ann.*Bob|Bob.*Ann/);
+    assert.notEqual(ann.page.url(), link);
   });
 
-  await step("no other world diverged, and the page threw nothing", async () => {
-    assert.equal(logged(/diverged/), 1);
-    assert.deepEqual(errors, []);
+  await step("a fifth person finds the seats taken, and watches", async () => {
+    for (const name of ["Cy", "Di"]) await (await person()).joins(ann.page.url(), name);
+    const ed = await person();
+    await ed.page.goto(ann.page.url());
+    await ed.sees("#note", /All four seats were taken/);
+    await ed.sees("#members", /Cy.*Di/);
   });
 });

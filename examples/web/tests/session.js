@@ -2,13 +2,14 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { chromium } from "playwright-core";
 
 /** Only a failing test waits this long, so it can be generous to a busy machine. */
-export const PATIENCE_MS = 180_000;
+export const PATIENCE_MS = 40_000;
 
 /**
  * Tries until the answer is truthy, and returns it.
@@ -37,7 +38,15 @@ export async function startServer(program, ...args) {
     child.on("error", reject).on("exit", () => reject(new Error("the server stopped")));
   });
   const url = lines[0].split(" ")[1];
-  return { url, lines, stop: () => child.kill() };
+  const exited = once(child, "exit");
+  return {
+    url,
+    lines,
+    /** @param {NodeJS.Signals} signal */
+    signal: (signal) => child.kill(signal),
+    // No other signal ends a server that a test has left hanging.
+    stop: () => (child.kill("SIGKILL"), exited),
+  };
 }
 
 export function startBrowser() {

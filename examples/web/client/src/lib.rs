@@ -1,117 +1,112 @@
-//! The skirmish game's [`Client`] as a WebAssembly module, for `page/client.js` to drive.
-//!
-//! Numbers cross as arguments. Anything longer goes through one buffer: the page [`reserve`]s and
-//! fills it before a call, and finds the answer in it afterwards, as JSON.
+//! The skirmish game's [`Dialer`] as a WebAssembly module. `page/module.d.ts` has its types.
 
-mod report;
+mod audit;
+mod news;
 mod scene;
+mod text;
+mod view;
 
-use std::cell::RefCell;
-use std::error::Error;
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use lockstep_room::{Client, ClientConfig, Message, Ticket};
-use serde_json::{Value, json};
-use skirmish::game::BUILD_ID;
+use lockstep_net::{Dialer, Route};
+use lockstep_room::{Client, ClientConfig, Prediction, Recipients};
+use serde_json::Value;
+use skirmish::game::{Order, Point};
+use skirmish_contest::BUILD_ID;
+use wasm_bindgen::prelude::*;
 
+use audit::Audit;
 use scene::Scene;
 
-type Answer = Result<Value, Box<dyn Error>>;
-
-thread_local! {
-    static BUFFER: RefCell<Vec<u8>> = RefCell::default();
-    static CLIENT: RefCell<Option<Client<Scene>>> = RefCell::default();
+/// One player's or watcher's part in one match.
+#[wasm_bindgen]
+pub struct Session {
+    dialer: Dialer<Scene>,
+    audit: Audit,
+    is_unplugged: Arc<AtomicBool>,
 }
 
-/// Gives the buffer to `call`, puts its answer there, and returns the answer's length.
-fn exchange(call: impl FnOnce(&[u8]) -> Answer) -> usize {
-    BUFFER.with_borrow_mut(|buffer| {
-        let answer = call(buffer).unwrap_or_else(|error| json!({ "error": error.to_string() }));
-        *buffer = answer.to_string().into_bytes();
-        buffer.len()
-    })
-}
+#[wasm_bindgen]
+impl Session {
+    /// Dials `url` from the first poll. The ticket is 32 hex digits.
+    #[wasm_bindgen(constructor)]
+    pub fn new(url: String, ticket: &str, is_watcher: bool) -> Result<Self, JsError> {
+        let config = ClientConfig::builder(ticket.parse()?).build_id(BUILD_ID);
+        let client = Client::new(config.spectator(is_watcher).build()?, Scene::default());
+        let is_unplugged = Arc::<AtomicBool>::default();
+        let plug = is_unplugged.clone();
+        let route = Route::ask(move || match plug.load(Ordering::Relaxed) {
+            true => Err("the network is unplugged".into()),
+            false => Ok(url.clone()),
+        });
+        Ok(Self { dialer: Dialer::new(client, route), audit: Audit::default(), is_unplugged })
+    }
 
-fn ask(call: impl FnOnce(&mut Client<Scene>, &[u8]) -> Answer) -> usize {
-    exchange(|input| {
-        CLIENT.with_borrow_mut(|client| call(client.as_mut().ok_or("call start first")?, input))
-    })
-}
+    /// Does all that is due, and gives what has happened as JSON.
+    pub fn poll(&mut self) -> String {
+        let mut all = Vec::new();
+        while let Some(event) = self.dialer.poll() {
+            self.audit.observe(&event);
+            all.extend(news::of(&self.dialer.client(), &event));
+        }
+        self.audit.compare(self.dialer.client().world().checksums());
+        Value::from(all).to_string()
+    }
 
-fn tell(call: impl FnOnce(&mut Client<Scene>, &[u8])) -> usize {
-    ask(|client, input| {
-        call(client, input);
-        Ok(Value::Null)
-    })
-}
+    /// All that one picture needs, as JSON.
+    pub fn view(&self) -> String {
+        view::of(&self.dialer.client(), &self.audit).to_string()
+    }
 
-/// Sets the buffer's length, keeping what it holds, and returns its address.
-#[unsafe(no_mangle)]
-pub extern "C" fn reserve(len: usize) -> *mut u8 {
-    BUFFER.with_borrow_mut(|buffer| {
-        buffer.resize(len, 0);
-        buffer.as_mut_ptr()
-    })
-}
+    /// Sends units to a point.
+    pub fn order(&mut self, units: Vec<u32>, x: u16, y: u16) -> Result<(), JsError> {
+        Ok(self.dialer.client_mut().submit(&Order { units, to: Point { x, y } })?)
+    }
 
-/// Makes the client. The buffer holds its ticket.
-#[unsafe(no_mangle)]
-pub extern "C" fn start() -> usize {
-    exchange(|secret| {
-        let ticket = Ticket::new(secret.try_into().map_err(|_| "a ticket is 16 bytes")?);
-        let config = ClientConfig::builder(ticket).build_id(BUILD_ID).build()?;
-        CLIENT.set(Some(Client::new(config, Scene::default())));
-        Ok(Value::Null)
-    })
-}
+    /// Sends a line of chat.
+    pub fn say(&mut self, line: &str) -> Result<(), JsError> {
+        Ok(self.dialer.client_mut().send_message(Recipients::Everyone, line).map(drop)?)
+    }
 
-/// A socket opened.
-#[unsafe(no_mangle)]
-pub extern "C" fn connected(conn: u32) -> usize {
-    tell(|client, _| client.handle(Message::connected(conn.into())))
-}
+    /// In the lobby.
+    #[wasm_bindgen(js_name = setName)]
+    pub fn set_name(&mut self, name: &str) -> Result<(), JsError> {
+        Ok(self.dialer.client_mut().set_profile(name).map(drop)?)
+    }
 
-/// The buffer holds a message from a socket.
-#[unsafe(no_mangle)]
-pub extern "C" fn received(conn: u32) -> usize {
-    tell(|client, bytes| client.handle(Message::received(conn.into(), bytes)))
-}
+    /// In the lobby.
+    #[wasm_bindgen(js_name = setReady)]
+    pub fn set_ready(&mut self, is_ready: bool) -> Result<(), JsError> {
+        Ok(self.dialer.client_mut().set_ready(is_ready).map(drop)?)
+    }
 
-/// A socket closed, or did not open.
-#[unsafe(no_mangle)]
-pub extern "C" fn disconnected(conn: u32) -> usize {
-    tell(|client, _| client.handle(Message::disconnected(conn.into())))
-}
+    /// Whether one's own orders show at once.
+    #[wasm_bindgen(js_name = setPredicting)]
+    pub fn set_predicting(&mut self, is_predicting: bool) {
+        let mut client = self.dialer.client_mut();
+        match is_predicting {
+            true => client.predict(Scene::default(), Prediction::default()),
+            false => _ = client.stop_predicting(),
+        }
+    }
 
-/// Answers with the next duty. `now` is in milliseconds.
-#[unsafe(no_mangle)]
-pub extern "C" fn poll(now: f64) -> usize {
-    ask(|client, _| Ok(report::duty(client, Duration::try_from_secs_f64(now / 1000.0)?)))
-}
+    /// Drops the connection and lets no other open, or lets them again.
+    #[wasm_bindgen(js_name = setUnplugged)]
+    pub fn set_unplugged(&mut self, is_unplugged: bool) {
+        self.is_unplugged.store(is_unplugged, Ordering::Relaxed);
+        if is_unplugged {
+            self.dialer.client_mut().reconnect();
+        }
+    }
 
-/// Answers with the world and the client's figures.
-#[unsafe(no_mangle)]
-pub extern "C" fn view() -> usize {
-    ask(|client, _| Ok(report::view(client)))
-}
+    /// Makes this copy of the world go wrong in its next step.
+    pub fn corrupt(&self) {
+        self.dialer.client().world().corrupt();
+    }
 
-/// Submits the order that the buffer holds, as JSON.
-#[unsafe(no_mangle)]
-pub extern "C" fn submit() -> usize {
-    ask(|client, order| {
-        client.submit(&serde_json::from_slice(order)?)?;
-        Ok(Value::Null)
-    })
-}
-
-/// Makes this copy of the world go wrong in its next step.
-#[unsafe(no_mangle)]
-pub extern "C" fn corrupt() -> usize {
-    tell(|client, _| client.world().corrupt.set(true))
-}
-
-/// Gives up the seat.
-#[unsafe(no_mangle)]
-pub extern "C" fn leave() -> usize {
-    tell(|client, _| client.leave())
+    /// Gives up the seat.
+    pub fn leave(&mut self) {
+        self.dialer.client_mut().leave();
+    }
 }

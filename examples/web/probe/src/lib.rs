@@ -1,4 +1,6 @@
-//! A [`Dialer`] with nothing around it, for JavaScript to poll or to neglect.
+//! A `Dialer` with nothing around it, for JavaScript to poll or to neglect.
+
+#![cfg(target_arch = "wasm32")]
 
 use lockstep_net::Dialer;
 use lockstep_room::{Client, ClientConfig, Ticket};
