@@ -25,11 +25,14 @@ with_oldest_rust() {
     fi
 }
 
+# Usage: with_wasm_rust VERSION COMMAND...; VERSION is the one to take from conda-forge.
 with_wasm_rust() {
+    local version=$1
+    shift
     if timeout 300 rustup target add wasm32-unknown-unknown 2>/dev/null; then
         "$@"
     else
-        with_conda wasm "rust=1.94.0 rust-std-wasm32-unknown-unknown=1.94.0" "$@"
+        with_conda "wasm-$version" "rust=$version rust-std-wasm32-unknown-unknown=$version" "$@"
     fi
 }
 
