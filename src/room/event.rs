@@ -145,7 +145,7 @@ pub enum Event {
     },
     /// No player has the room's checksum, and a majority of them agree on another: either the room's
     /// own world is wrong, or they all run a changed game. The room's world still rules, and the
-    /// players are repaired to it, but nobody is removed for a desync while this goes on.
+    /// players are repaired to it, but one is removed for a desync only if another matches the room.
     StandsAlone {
         /// The first such tick.
         tick: Tick,

@@ -126,7 +126,7 @@ settings! {
     spectators: usize,
     /// How far behind the match spectators are held, in game time, up to 30 minutes. The frames
     /// of this and two keyframe intervals must fit in [`history_bytes`](Self::history_bytes), whose
-    /// default allows for them. Default zero.
+    /// default allows for them, or a spectator who comes late is closed. Default zero.
     spectator_delay: Duration,
     /// The oldest protocol that a client may speak. With 2, clients of release 0.1 are refused, and
     /// so every spectator's world is checked. Default 1, or 2 where those could not play: with a
