@@ -757,7 +757,8 @@ impl<S: Simulation> Client<S> {
             let newest = round.ack.max(self.commands.known_up_to());
             let aim =
                 predictor.aim(newest, self.commands.delay(), &self.playout, self.clock.real());
-            self.commands.aim_at(Some(aim));
+            // After a return to a checkpoint, both worlds are in lost ticks until the snapshot comes.
+            self.commands.aim_at(Some(aim).filter(|_| self.replica.runner().tick() <= newest));
         }
         session.send(round, &mut self.commands, &mut self.outbox);
         if self.replica.is_downloading() {

@@ -283,6 +283,19 @@ fn it_is_right_again_after_a_drop_a_restart_a_repair_a_handover_and_a_crash() {
 }
 
 #[test]
+fn a_command_that_waits_out_a_crash_is_not_aimed_from_the_lost_ticks() {
+    with_world(|mode| {
+        let mut game = on_link(mode, 100);
+        let checkpoint = game.room_mut().checkpoint().unwrap();
+        game.run(secs(12));
+        _ = game.crash(&checkpoint, secs(1));
+        game.submit(0, &command(7)).unwrap();
+        game.run(secs(10));
+        assert_eq!(game.client(1).world().numbers(0), [7]);
+    });
+}
+
+#[test]
 fn at_the_end_the_game_is_shown_the_final_world() {
     in_every_mode(|mode| {
         let mut game = on_link(mode, 250);
