@@ -396,6 +396,7 @@ impl<S: Simulation> Client<S> {
         let mut cx = prediction::Context {
             now: self.clock.real(),
             confirmed: self.replica.runner(),
+            is_torn: self.replica.is_torn(),
             seat,
             commands: &self.commands,
             playout: &self.playout,

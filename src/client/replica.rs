@@ -128,6 +128,10 @@ impl<S: Simulation> Replica<S> {
         self.seats.get(seat.index()).is_some_and(|state| state.is_taken())
     }
 
+    pub(super) fn is_torn(&self) -> bool {
+        self.is_torn
+    }
+
     pub(super) fn newest(&self) -> Tick {
         self.newest
     }

@@ -2,7 +2,8 @@
 
 #[test]
 fn seeded_faults_break_no_promise() {
-    for seed in 0..300 {
+    // The last two predict from a world that has failed to load, and from ticks that a crash undid.
+    for seed in (0..300).chain([5506, 6144]) {
         if let Err(failure) = fault_sim::check(seed) {
             panic!("{failure}");
         }

@@ -43,6 +43,8 @@ enum State {
 pub(super) struct Context<'a, S: Simulation> {
     pub(super) now: Real,
     pub(super) confirmed: &'a Runner<S>,
+    /// A snapshot has failed to load, so the confirmed world is not fit to copy.
+    pub(super) is_torn: bool,
     /// This player's, once the confirmed world knows of it.
     pub(super) seat: Option<Seat>,
     pub(super) commands: &'a Commands,
@@ -99,7 +101,8 @@ impl<S: Simulation> Predictor<S> {
     /// The predicted world, if it is ahead of the `confirmed` tick.
     pub(super) fn ahead_of(&self, confirmed: Tick) -> Option<&Runner<S>> {
         let is_usable = matches!(self.state, State::Right | State::Wrong);
-        (is_usable && self.runner.tick() > confirmed).then_some(&self.runner)
+        // After a snapshot of an earlier tick the world is beyond `reach`, in ticks that are undone.
+        (is_usable && self.runner.tick().min(self.reach) > confirmed).then_some(&self.runner)
     }
 
     #[cfg(feature = "testkit")]
@@ -253,7 +256,7 @@ impl<S: Simulation> Predictor<S> {
         let limit = self.limit(interval, cx.workload.cost());
         let ceiling = (base + limit).min(cx.last_tick.unwrap_or(Tick::MAX)).max(base);
         // After a welcome or a snapshot, commands count as run before their frames have come.
-        let is_current = base >= cx.commands.known_up_to();
+        let is_current = base >= cx.commands.known_up_to() && !cx.is_torn;
         if is_current {
             self.correct(ceiling, cx);
         }
