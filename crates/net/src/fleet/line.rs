@@ -35,19 +35,28 @@ impl Line {
         Self { client: client.clone(), config, state: Mutex::new(State::Closed) }
     }
 
+    /// A connection shows that the store has closed it only when it is next used, which may be long after the
+    /// store is back. So a query that finds it closed is tried once more, and must be safe to repeat.
     pub(super) async fn query<T, F: Future<Output = RedisResult<T>>>(
         &self,
-        query: impl FnOnce(MultiplexedConnection) -> F,
+        query: impl Fn(MultiplexedConnection) -> F,
     ) -> Result<T, FleetError> {
-        let (connection, opened) = self.connection().await?;
-        let result = query(connection).await;
-        if result.is_err() {
+        let mut is_repeat = false;
+        loop {
+            let (connection, opened) = self.connection().await?;
+            let error = match query(connection).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
             let mut state = self.state.lock().await;
             if matches!(*state, State::Open(_, time) if time == opened) {
                 *state = State::Closed;
             }
+            if is_repeat || !error.is_connection_dropped() {
+                return Err(error.into());
+            }
+            is_repeat = true;
         }
-        Ok(result?)
     }
 
     async fn connection(&self) -> Result<(MultiplexedConnection, Instant), FleetError> {

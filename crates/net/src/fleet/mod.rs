@@ -243,7 +243,8 @@ impl<M: FleetMatch> Fleet<M> {
         })
     }
 
-    /// Has [`FleetMatch::answer`] carry out a request. One whose match moves meanwhile may be carried out twice.
+    /// Has [`FleetMatch::answer`] carry out a request. It may be carried out twice if its match moves
+    /// meanwhile, or a connection to the store breaks.
     ///
     /// # Errors
     /// When there is no such match, it has had no node for ten seconds, or the store fails.

@@ -232,6 +232,7 @@ impl Store {
     ) -> Result<T, FleetError> {
         let mut call = self.script.key(&self.name);
         call.arg((LEASE.as_millis() as u64, self.keep.as_millis() as u64, operation));
+        let call = &call;
         line.query(|mut connection| async move { call.invoke_async(&mut connection).await }).await
     }
 }
@@ -242,6 +243,6 @@ async fn command<T: FromRedisValue>(
     args: impl ToRedisArgs,
 ) -> Result<T, FleetError> {
     let mut command = redis::cmd(name);
-    command.arg(args);
+    let command = &*command.arg(args);
     line.query(|mut connection| async move { command.query_async(&mut connection).await }).await
 }

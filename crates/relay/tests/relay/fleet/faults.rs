@@ -133,7 +133,9 @@ async fn a_store_that_restarts_empty_at_once_stops_nobody() {
     for node in &stage.nodes {
         assert_ne!(beside(&mut players, node.send(&address, "")).await.0, 404);
     }
-    play_for(&mut players, 4).await;
+    let key = format!("lockstep:match:{}", game.id);
+    let is_back = async || stage.valkey.query::<bool>(&["EXISTS", &key]).then_some(());
+    beside(&mut players, eventually("the next checkpoint", is_back)).await;
     assert_eq!(players[0].drops(), []);
 
     // The match is back in the store, so it survives its node. Its replay has lost its beginning.
@@ -141,6 +143,16 @@ async fn a_store_that_restarts_empty_at_once_stops_nobody() {
     stage.finish("quick restart of the store, then a kill", &game, &mut players).await;
     stage.nodes[0].finished(&game).await;
     assert_eq!(stage.nodes[0].send(&format!("GET /matches/{}/replay", game.id), "").await.0, 404);
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_connection_that_the_store_closed_while_it_was_idle_fails_nothing() {
+    let stage = Stage::new(1).await;
+    for _ in 0..2 {
+        stage.nodes[0].ok("GET /matches", json!({})).await;
+        assert!(stage.valkey.query::<u32>(&["CLIENT", "KILL", "TYPE", "normal"]) > 0);
+    }
 }
 
 #[tokio::test]
