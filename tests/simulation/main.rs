@@ -2,8 +2,12 @@
 
 #[test]
 fn seeded_faults_break_no_promise() {
-    // The last two predict from a world that has failed to load, and from ticks that a crash undid.
-    for seed in (0..300).chain([5506, 6144]) {
+    let rare = [
+        3426, // An old client is slow from its first step.
+        5506, // Prediction starts from a world that has failed to load.
+        6144, // Prediction starts from ticks that a crash undid.
+    ];
+    for seed in (0..300).chain(rare) {
         if let Err(failure) = fault_sim::check(seed) {
             panic!("{failure}");
         }

@@ -136,11 +136,14 @@ impl Reports {
 
     /// How long a protocol 1 client held back an acknowledgement of so many frames, if that can be told.
     fn held_for(&mut self, frames: u32, interval: Nanos) -> Option<Nanos> {
+        // However slow a machine is, no frames have piled up behind a step before its first.
+        let is_first = self.bunch.0 == 0;
         self.bunch = match self.bunch {
-            (usual, times) if frames.abs_diff(usual) <= 1 => (usual, times.saturating_add(1)),
+            (usual @ 1.., times) if frames.abs_diff(usual) <= 1 => (usual, times.saturating_add(1)),
             _ => (frames, 0),
         };
         match interval.saturating_mul(frames.into()) {
+            _ if is_first => None,
             time if frames == 1 || time <= BUNCHED => Some(0),
             time => (time <= STEADY.0 && self.bunch.1 >= STEADY.1).then_some(time - interval),
         }
@@ -169,8 +172,8 @@ mod tests {
     #[test]
     fn an_old_clients_tick_is_read_from_its_checksums() {
         let checksum_of_20 = [0x81, 50, 30, 0, 0, 0, 0, 0, 0, 0, 0];
-        assert_eq!(after(&checksum_of_20, 1, 1), (20, 30, Some(Some(0))));
-        assert_eq!(after(&checksum_of_20, 1, 10), (29, 21, Some(Some(0))));
+        assert_eq!(after(&checksum_of_20, 1, 1), (20, 30, Some(None)));
+        assert_eq!(after(&checksum_of_20, 1, 10), (29, 21, Some(None)));
     }
 
     #[test]
