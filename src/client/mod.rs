@@ -396,7 +396,7 @@ impl<S: Simulation> Client<S> {
         let mut cx = prediction::Context {
             now: self.clock.real(),
             confirmed: self.replica.runner(),
-            is_torn: self.replica.is_torn(),
+            may_copy: self.replica.can_predict(),
             seat,
             commands: &self.commands,
             playout: &self.playout,
@@ -599,12 +599,10 @@ impl<S: Simulation> Client<S> {
         else {
             return;
         };
+        let tick = self.replica.tick();
+        self.predictor.iter_mut().for_each(|predictor| predictor.note_snapshot(before, tick));
         match result {
             Ok(repaired) => {
-                let tick = self.replica.tick();
-                self.predictor
-                    .iter_mut()
-                    .for_each(|predictor| predictor.note_snapshot(before, tick));
                 session.check_from(tick + 1);
                 session.tell(&mut self.outbox, &ToRoom::Loaded { id });
                 self.outbox.event(ClientEvent::SnapshotLoaded { tick });

@@ -128,8 +128,9 @@ impl<S: Simulation> Replica<S> {
         self.seats.get(seat.index()).is_some_and(|state| state.is_taken())
     }
 
-    pub(super) fn is_torn(&self) -> bool {
-        self.is_torn
+    /// Whether the world is fit to predict from. One that has diverged is, for as long as it is stepped.
+    pub(super) fn can_predict(&self) -> bool {
+        self.is_trusted() || self.is_playing()
     }
 
     pub(super) fn newest(&self) -> Tick {

@@ -6,6 +6,8 @@ fn seeded_faults_break_no_promise() {
         3426, // An old client is slow from its first step.
         5506, // Prediction starts from a world that has failed to load.
         6144, // Prediction starts from ticks that a crash undid.
+        7764, // A snapshot of an earlier tick fails to load under a prediction.
+        8206, // Prediction starts from a world that a crash has sent back to the lobby.
     ];
     for seed in (0..300).chain(rare) {
         if let Err(failure) = fault_sim::check(seed) {

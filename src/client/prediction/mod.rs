@@ -43,8 +43,8 @@ enum State {
 pub(super) struct Context<'a, S: Simulation> {
     pub(super) now: Real,
     pub(super) confirmed: &'a Runner<S>,
-    /// A snapshot has failed to load, so the confirmed world is not fit to copy.
-    pub(super) is_torn: bool,
+    /// False while the confirmed world is good only for loading a snapshot into.
+    pub(super) may_copy: bool,
     /// This player's, once the confirmed world knows of it.
     pub(super) seat: Option<Seat>,
     pub(super) commands: &'a Commands,
@@ -143,7 +143,7 @@ impl<S: Simulation> Predictor<S> {
         }
     }
 
-    /// The confirmed world, which was at tick `before`, has been replaced by one at `tick`.
+    /// The confirmed world, which was at tick `before`, is at `tick` after a load, which may have failed.
     pub(super) fn note_snapshot(&mut self, before: Tick, tick: Tick) {
         self.note_wrong();
         if tick < before {
@@ -256,7 +256,7 @@ impl<S: Simulation> Predictor<S> {
         let limit = self.limit(interval, cx.workload.cost());
         let ceiling = (base + limit).min(cx.last_tick.unwrap_or(Tick::MAX)).max(base);
         // After a welcome or a snapshot, commands count as run before their frames have come.
-        let is_current = base >= cx.commands.known_up_to() && !cx.is_torn;
+        let is_current = base >= cx.commands.known_up_to() && cx.may_copy;
         if is_current {
             self.correct(ceiling, cx);
         }

@@ -65,8 +65,10 @@ impl Bystander {
             && !plan.relay
             && plan.old_share == 0.0;
         if has_quick_snapshots && plan.lag_policy == LagPolicy::CatchUp {
-            let players =
-                (0..game.clients()).map(|it| game.client(it)).filter(|it| it.seat().is_some());
+            // A diagnosis needs the diverged world itself, however long that takes to reach the tick.
+            let players = (0..game.clients())
+                .map(|it| game.client(it))
+                .filter(|it| it.seat().is_some() && !(plan.diagnose && it.world().is_tainted()));
             let last =
                 players.filter(|it| it.status() == ClientStatus::Playing).map(|it| it.tick()).min();
             let behind = room.tick() - last.unwrap_or(0);

@@ -66,7 +66,7 @@ pub struct Plan {
     spectator_delay: Duration,
     delay_policy: DelayPolicy,
     per_player_delay: bool,
-    diagnose: bool,
+    pub diagnose: bool,
     relay_keyframes: bool,
     history_frames: u32,
     silence: Duration,
