@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Parser, ValueEnum, value_parser};
 use lockstep_net::fleet::FleetConfig;
 use lockstep_net::{HostConfig, Identity, ServerConfig, ServerError};
@@ -130,6 +130,7 @@ impl Args {
         let Some(url) = &self.valkey else {
             return Ok(None);
         };
+        ensure!(self.keep >= 60, "a fleet needs a --keep of at least 60 seconds");
         let token = token.context("the nodes of a fleet must share a token: set LOCKSTEP_TOKEN")?;
         let secret = std::env::var_os("LOCKSTEP_FLEET_SECRET").unwrap_or_default();
         let secret =

@@ -86,6 +86,8 @@ async fn a_node_needs_the_secret_of_its_fleet_and_a_full_fleet_says_so() {
             !output.status.success() && String::from_utf8(output.stderr).unwrap().contains(words)
         );
     }
+    let output = relay(&format!("{args} --listen 127.0.0.1:0 --keep 59")).output().unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().contains("--keep of at least 60"));
     let neighbour =
         Node::of(relay(&format!("{args} --fleet-name b")).env("LOCKSTEP_FLEET_SECRET", "other"))
             .await;
