@@ -214,7 +214,7 @@ impl fmt::Display for ClientEvent {
             Self::RequestDone { id } => write!(f, "{id} is done"),
             Self::Predicted { tick, .. } => write!(f, "predicted tick {tick}"),
             Self::Corrected { tick, depth } => {
-                write!(f, "rolled back {depth} ticks, to tick {tick}")
+                write!(f, "the prediction was corrected from tick {tick}, to a depth of {depth}")
             }
             Self::PredictionFailed { error } => write!(f, "prediction is off: {error}"),
             Self::RequestRefused { id, error } => write!(f, "{id} was refused: {error}"),
