@@ -181,8 +181,9 @@ impl<S: Simulation> Client<S> {
 
     /// Gives up the seat for good. Poll on until [`ClientOutput::Finished`].
     ///
-    /// The commands that were submitted still run. A player with no connection tries for three
-    /// seconds to open one. If it can't, the room holds the seat until it expires.
+    /// The commands that were submitted still run, but before the first tick they are reported as lost. A
+    /// player with no connection tries for three seconds to open one. If it can't, the room holds the seat
+    /// until it expires.
     pub fn leave(&mut self) {
         self.connection.leave();
         self.has_work = true;

@@ -465,7 +465,7 @@ impl<S: Simulation> Room<S> {
 
     fn on_leave(&mut self, id: PeerId) {
         self.with_services(Services::send_answers);
-        if let Some(seat) = self.peers[id].seat().filter(|_| self.lifecycle.has_started()) {
+        if let Some(seat) = self.peers[id].seat().filter(|_| self.lifecycle.is_under_way()) {
             let next_command = self.sequencer.next_command(seat);
             self.peers[id].tell(&mut self.outbox, &ToClient::Farewell { next_command });
         }
@@ -533,7 +533,7 @@ impl<S: Simulation> Room<S> {
         }
         let started = self.lifecycle.has_started();
         // Someone who is thrown out gives no more orders. Anyone else's accepted ones still run.
-        if (!started || matches!(reason, Reason::Kicked(_)))
+        if (!self.lifecycle.is_under_way() || matches!(reason, Reason::Kicked(_)))
             && !self.roster.awaits_predecessor(seat)
         {
             self.sequencer.discard_commands(seat);

@@ -97,6 +97,11 @@ impl Lifecycle {
         self.phase != Phase::Lobby
     }
 
+    /// Whether ticks have begun. Until then the match may end with none, so no command is sure to run.
+    pub(super) fn is_under_way(&self) -> bool {
+        self.has_started() && !self.is_loading()
+    }
+
     #[inline]
     pub(super) fn is_ending(&self) -> bool {
         self.phase > Phase::Running

@@ -3,6 +3,7 @@
 #[test]
 fn seeded_faults_break_no_promise() {
     let rare = [
+        2975, // The only player leaves while the worlds are built.
         3426, // An old client is slow from its first step.
         5506, // Prediction starts from a world that has failed to load.
         6144, // Prediction starts from ticks that a crash undid.

@@ -67,7 +67,8 @@ impl Sim {
                 self.game.set_machine(client, machine);
                 format!("{machine:?}")
             }
-            6..8 => {
+            // With a quick checksum, a world that saves something else has diverged.
+            6..8 if !self.plan.quick => {
                 (actor.shaken, actor.lied) = (true, true);
                 let saves =
                     pick(&mut self.rng, &[Saves::AnotherState, Saves::Garbage, Saves::AnError]);

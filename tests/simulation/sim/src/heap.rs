@@ -15,7 +15,7 @@ const PER_SPECTATOR: usize = 4 << 10;
 
 /// Weighs the room by dropping it, which is the end of the match.
 pub fn check(sim: &mut Sim) -> Checked {
-    let spare = Room::new(sim.plan.config(0), Witness::new(Rc::default(), 0));
+    let spare = Room::new(sim.plan.config(0), Witness::new(Rc::default(), 0, false));
     let room = std::mem::replace(sim.game.room_mut(), spare.map_err(|error| error.to_string())?);
     let heap = -allocation_counter::measure(|| drop(room)).bytes_current;
     // Beside downloads: the room's own world, keyframes, and an upload from each player.

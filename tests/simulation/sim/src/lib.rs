@@ -128,10 +128,10 @@ struct Sim {
 impl Sim {
     fn new(seed: u64) -> Self {
         let (mut rng, mut dice) = (Rng::new(seed), Rng::new(!seed));
-        let plan = Plan::pick(&mut rng, &mut dice);
+        let plan = Plan::pick(seed, &mut rng, &mut dice);
         let ledger = Rc::<RefCell<Ledger>>::default();
-        let (shared, ballast) = (ledger.clone(), plan.ballast);
-        let make = move || Witness::new(shared.clone(), ballast);
+        let (shared, ballast, quick) = (ledger.clone(), plan.ballast, plan.quick);
+        let make = move || Witness::new(shared.clone(), ballast, quick);
         let config = plan.config(seed);
         let listens = plan.listens();
         let game = match plan.relay {

@@ -276,7 +276,7 @@ impl Sim {
         if !self.plan.record || unplayable || last.tick == 0 {
             return Ok(());
         }
-        let world = Witness::new(Rc::default(), self.plan.ballast);
+        let world = Witness::new(Rc::default(), self.plan.ballast, self.plan.quick);
         let explain = |error| format!("the replay fails: {error}");
         let mut player =
             Player::new(Reader::new(self.game.recording()), "", world).map_err(explain)?;

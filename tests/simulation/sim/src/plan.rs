@@ -46,6 +46,8 @@ pub struct Plan {
     pub desync_policy: DesyncPolicy,
     pub record: bool,
     pub ballast: usize,
+    /// The worlds have a quick checksum.
+    pub quick: bool,
     pub fault_rate: f64,
     /// Seats that are left for late joiners.
     pub spare_seats: u16,
@@ -79,8 +81,8 @@ pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 }
 
 impl Plan {
-    pub fn pick(rng: &mut Rng, dice: &mut Rng) -> Self {
-        let plan = Self::pick_match(rng);
+    pub fn pick(seed: u64, rng: &mut Rng, dice: &mut Rng) -> Self {
+        let plan = Self { quick: seed % 8 == 7, ..Self::pick_match(rng) };
         let services = dice.chance(0.4).then(|| Services {
             lobby: plan.old_share == 0.0 && dice.chance(0.6),
             waits_for_worlds: dice.chance(0.5),
@@ -108,6 +110,7 @@ impl Plan {
         let (slow_steps, slow_chores) = pick(rng, &[(true, true), (true, false), (false, true)]);
         Self {
             services: None,
+            quick: false,
             predicting_share: 0.0,
             spared,
             slow_steps,

@@ -56,7 +56,7 @@ impl Sim {
     fn play_on(&mut self, saved: &SavedGame) -> Checked {
         let saved = SavedGame::read(&saved.to_bytes()).map_err(|error| error.to_string())?;
         let (ledger, goal) = (Rc::<RefCell<Ledger>>::default(), saved.tick() + 5);
-        let make = || Witness::new(ledger.clone(), 0);
+        let make = || Witness::new(ledger.clone(), 0, self.plan.quick);
         let players = 1 + self.dice.below(saved.setup().seats.into());
         let config = RoomConfig::builder(self.dice.next_u64())
             .saved_game(saved)

@@ -81,16 +81,17 @@ pub enum Saves {
 pub struct Witness {
     pub state: State,
     pub saves: Saves,
+    is_quick: bool,
     ledger: Rc<RefCell<Ledger>>,
 }
 
 impl Witness {
-    pub fn new(ledger: Rc<RefCell<Ledger>>, ballast: usize) -> Self {
+    pub fn new(ledger: Rc<RefCell<Ledger>>, ballast: usize, is_quick: bool) -> Self {
         // It must not compress, or no transfer would be slow.
         let words = (0..ballast as u64 / 16)
             .map(|it| format!("{:016x}", codec::checksum(&it.to_le_bytes())));
         let state = State { ballast: words.collect(), ..State::default() };
-        Self { state, saves: Saves::Itself, ledger }
+        Self { state, saves: Saves::Itself, is_quick, ledger }
     }
 
     pub fn is_tainted(&self) -> bool {
@@ -111,13 +112,22 @@ impl Witness {
         let State { tick, hash, fork, .. } = self.state;
         let mut ledger = self.ledger.borrow_mut();
         let agrees = match self.state.taint {
-            Some((client, _)) => ledger.tainted.insert((client, tick, hash)) | true,
+            Some((client, _)) => {
+                let checksums = [hash].into_iter().chain(self.full_checksum());
+                ledger.tainted.extend(checksums.map(|checksum| (client, tick, checksum)));
+                true
+            }
             // The word of a fork can be held up, and until it comes there is no telling the timeline.
             None if ledger.fork.is_some_and(|(newest, at)| fork < newest && tick > at) => true,
             None => *ledger.healthy.entry((fork, tick)).or_insert(hash) == hash,
         };
         drop(ledger);
         self.expect(agrees, "two healthy worlds differ");
+    }
+
+    fn full_checksum(&self) -> Option<u64> {
+        let mut saved = Vec::new();
+        (self.is_quick && self.save(&mut saved).is_ok()).then(|| codec::checksum(&saved))
     }
 
     fn expect(&self, holds: bool, otherwise: &str) {
@@ -208,5 +218,9 @@ impl Simulation for Witness {
 
     fn checksum(&self, _: &mut Vec<u8>) -> Result<u64, StateError> {
         Ok(self.state.hash)
+    }
+
+    fn quick_checksum(&self) -> Option<u64> {
+        self.is_quick.then_some(self.state.hash)
     }
 }
