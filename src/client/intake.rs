@@ -255,11 +255,15 @@ impl<S: Simulation> Client<S> {
         let (setup, in_lobby) = (welcome.setup.with_profiles(welcome.profiles), revision.is_some());
         let built_for =
             self.room.as_ref().filter(|room| room.revision.is_none()).map(|room| &room.setup);
+        let takes_requests = welcome.terms.is_some();
+        let stale = built_for.filter(|&old| !in_lobby && *old != setup);
+        // A crash can go back to a lobby, which may then end in another setup, but with the same seed.
         let is_other_match =
             self.room.as_ref().is_some_and(|room| room.timeline.match_id != timeline.match_id)
-                || built_for.is_some_and(|old| !in_lobby && *old != setup);
-        let must_build = !in_lobby && (built_for.is_none() || is_other_match);
-        if is_other_match || in_lobby {
+                || stale.is_some_and(|old| !takes_requests || old.seed != setup.seed);
+        let is_other_world = is_other_match || stale.is_some();
+        let must_build = !in_lobby && (built_for.is_none() || is_other_world);
+        if is_other_world || in_lobby {
             self.replica.disown();
         }
         let takes_frames = !snapshot && !in_lobby;
@@ -280,7 +284,6 @@ impl<S: Simulation> Client<S> {
             }
             _ => {}
         }
-        let takes_requests = welcome.terms.is_some();
         let room = RoomInfo { timeline, seat, setup, revision, takes_requests };
         self.limits = limits;
         if must_build && !self.build_world(&room) {
