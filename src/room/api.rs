@@ -182,12 +182,13 @@ impl<S: Simulation> Room<S> {
         let saved = checkpoint::open(checkpoint, &mut unpacked, &mut config)?;
         let world = world.map(|world| checkpoint::world(world, &saved, &config)).transpose()?;
         let roster = Roster::restore(&config, &saved);
+        let seats_at = |tick| checkpoint::seats_at(tick, &saved, roster.sealed());
         let mut room = Self {
             services: Services::new(&config, saved.services.as_ref()),
             sequencer: Sequencer::restore(&config, &saved)?,
             epochs: Epochs::restore(&saved, epoch).ok_or(RestoreError::EpochReused(epoch))?,
             referee: Referee::restore(&config, saved.seats.iter().map(|seat| seat.diverged)),
-            catchup: Box::new(Catchup::restore(&config, &saved.snapshots, &roster.sealed())),
+            catchup: Box::new(Catchup::restore(&config, &saved.snapshots, seats_at)),
             roster,
             pacer: Box::new(Pacer::new(&config, saved.pace.speed)),
             ..Self::assemble(config, world)

@@ -1,5 +1,6 @@
 //! Writes a room's checkpoint, and opens one: checks it against the config, and rebuilds its world.
 
+use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::vec::Vec;
 use core::fmt::Debug;
@@ -16,10 +17,11 @@ use super::sequencer::Sequencer;
 use crate::format::checkpoint::{Checkpoint, Extras, SavedSnapshot, SeatNote};
 use crate::format::control::Pace;
 use crate::format::file::{FileError, ReadError};
+use crate::format::frame::{Entries, Entry};
 use crate::format::services::SavedServices;
-use crate::ids::{Seat, Tick};
+use crate::ids::{Seat, SeatState, Tick};
 use crate::runner::Runner;
-use crate::simulation::Simulation;
+use crate::simulation::{SeatChange, Simulation};
 
 /// What a checkpoint is made from.
 pub(super) struct Parts<'a> {
@@ -170,4 +172,31 @@ fn same<T: PartialEq + Debug>(
         checkpoint: format!("{saved:?}"),
         config: format!("{config:?}"),
     })
+}
+
+/// Takes `seats` back from the checkpoint's tick to an earlier one. Frames don't say what a change replaced, so
+/// only who was in play is exact.
+pub(super) fn seats_at(
+    tick: Tick,
+    saved: &Checkpoint<'_>,
+    mut seats: Vec<SeatState>,
+) -> Vec<SeatState> {
+    let mut undone = BTreeSet::new();
+    let later = saved.frames.len().saturating_sub(saved.tick.saturating_sub(tick) as usize);
+    for frame in &saved.frames[later..] {
+        let mut entries = Entries::new(frame, saved.setup.seats);
+        while let Ok(entry) = entries.read() {
+            if let Entry::Seat(seat, change) = entry
+                && undone.insert(seat)
+            {
+                seats[seat.index()] = match change {
+                    SeatChange::Joined => SeatState::Vacant,
+                    SeatChange::Disconnected | SeatChange::Left => SeatState::Connected,
+                    SeatChange::Reconnecting => SeatState::Disconnected,
+                    SeatChange::Reconnected => SeatState::Reconnecting,
+                };
+            }
+        }
+    }
+    seats
 }

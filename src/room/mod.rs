@@ -51,10 +51,9 @@ pub use stats::{PlayerStats, RoomStats};
 use crate::allowance::{Allowance, REST};
 use crate::format::checkpoint::SavedSnapshot;
 use crate::format::control::{Limits, NORMAL_SPEED, Pace};
-use crate::prefetch::prefetch;
-
 use crate::format::messages::ToClient;
 use crate::ids::{Seat, SeatState, Tick};
+use crate::prefetch::prefetch;
 use crate::reason::Reason;
 use crate::runner::Runner;
 use crate::simulation::{Simulation, StateError};
@@ -134,7 +133,7 @@ impl<S: Simulation> Room<S> {
             state: it.state(),
         });
         Self {
-            catchup: Box::new(Catchup::restore(&config, snapshot.as_slice(), &roster.sealed())),
+            catchup: Box::new(Catchup::restore(&config, snapshot.as_slice(), |_| roster.sealed())),
             services: Services::new(&config, None),
             limits: config.limits,
             clock: Clock::default(),
@@ -146,7 +145,6 @@ impl<S: Simulation> Room<S> {
             sequencer: Sequencer::new(&config),
             referee: Referee::new(&config),
             authority: Authority::new(world, &config),
-
             pacer: Box::new(Pacer::new(&config, NORMAL_SPEED)),
             workload: Workload::default(),
             allowances: Default::default(),

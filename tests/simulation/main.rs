@@ -3,12 +3,14 @@
 #[test]
 fn seeded_faults_break_no_promise() {
     let rare = [
-        2975, // The only player leaves while the worlds are built.
-        3426, // An old client is slow from its first step.
-        5506, // Prediction starts from a world that has failed to load.
-        6144, // Prediction starts from ticks that a crash undid.
-        7764, // A snapshot of an earlier tick fails to load under a prediction.
-        8206, // Prediction starts from a world that a crash has sent back to the lobby.
+        2975,  // The only player leaves while the worlds are built.
+        3426,  // An old client is slow from its first step.
+        5506,  // Prediction starts from a world that has failed to load.
+        6144,  // Prediction starts from ticks that a crash undid.
+        7764,  // A snapshot of an earlier tick fails to load under a prediction.
+        8206,  // Prediction starts from a world that a crash has sent back to the lobby.
+        33338, // A game is saved from a restored keyframe, from before a seat was taken.
+        36185, // A crash goes back to the lobby, which then ends with other profiles.
     ];
     for seed in (0..300).chain(rare) {
         if let Err(failure) = fault_sim::check(seed) {

@@ -66,12 +66,11 @@ impl Catchup {
         }
     }
 
-    /// `seats` is what the newest frame has told the worlds. The frames after an older snapshot lead
-    /// to the same.
+    /// `seats_at` gives what frames had told the worlds by a tick.
     pub(super) fn restore(
         config: &RoomConfig,
         saved: &[SavedSnapshot<'_>],
-        seats: &[SeatState],
+        seats_at: impl Fn(Tick) -> Vec<SeatState>,
     ) -> Self {
         let (mut catchup, now) = (Self::new(config), Awake::default());
         // A checkpoint holds a world of any size, but a client takes no snapshot over the limit.
@@ -83,8 +82,7 @@ impl Catchup {
             let is_foreign = config.is_foreign && tick == config.first_tick;
             let trust = Trust::of(codec::checksum(&state), checksum, None);
             let snapshot =
-                Snapshot { id, tick, checksum, state, seats: seats.to_vec(), is_foreign };
-
+                Snapshot { id, tick, checksum, state, seats: seats_at(tick), is_foreign };
             catchup.snapshots.keep(Arc::new(snapshot), trust, now);
         }
         catchup

@@ -41,7 +41,9 @@ impl Bystander {
         );
         ensure!(is_playing, "the bystander is {:?}", client.status());
         let behind = room.tick() - client.tick();
-        ensure!(behind <= ticks(ms(100)) + 2, "the bystander is {behind} ticks behind");
+        // A burst of everyone's commands takes a small window several round trips.
+        let slack = if plan.window < 10_000 { 4 } else { 2 };
+        ensure!(behind <= ticks(ms(100)) + slack, "the bystander is {behind} ticks behind");
         let delay = client.seat().and_then(|seat| room.player(seat)).map_or(0, |it| it.delay);
         let is_short = u64::from(delay) <= ticks(ms(100)).max(4);
         ensure!(

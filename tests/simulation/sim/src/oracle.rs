@@ -226,6 +226,8 @@ impl Sim {
         // Only a crash may lose the commands of a player who stays, and no loss goes unreported.
         let allowed = match (self.stayed(client), self.crashes) {
             (true, 0) if !self.ended_early() => 0,
+            // Protocol 1 can't tell a newcomer that the seat's numbers are its predecessor's.
+            (_, 1..) if actor.old && client >= self.plan.players.into() => missing,
             (true, _) | (false, 0) if !actor.rogue => reported,
             _ => missing,
         };

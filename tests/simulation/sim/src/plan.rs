@@ -72,7 +72,7 @@ pub struct Plan {
     relay_keyframes: bool,
     history_frames: u32,
     silence: Duration,
-    window: usize,
+    pub window: usize,
     budget: usize,
 }
 
