@@ -25,14 +25,12 @@ with_oldest_rust() {
     fi
 }
 
-# Usage: with_wasm_rust VERSION COMMAND...; VERSION is the one to take from conda-forge.
 with_wasm_rust() {
-    local version=$1
-    shift
+    local version=1.96.0
     if timeout 300 rustup target add wasm32-unknown-unknown 2>/dev/null; then
         "$@"
     else
-        with_conda "wasm-$version" "rust=$version rust-std-wasm32-unknown-unknown=$version" "$@"
+        with_conda wasm "rust=$version rust-std-wasm32-unknown-unknown=$version" "$@"
     fi
 }
 
