@@ -47,6 +47,8 @@ export class Controls {
       this.#press = undefined;
     };
     canvas.onpointercancel = () => (this.#press = undefined);
+    // Chromium takes a quick drag for a fling despite `touch-action`, and then spends the next tap on stopping it.
+    canvas.addEventListener("touchmove", (event) => event.preventDefault());
     canvas.oncontextmenu = (event) => event.preventDefault();
     window.onkeydown = ({ key, target }) => {
       const isTyping = target instanceof HTMLInputElement && target.type === "text";

@@ -60,15 +60,27 @@ test("a phone", async (t) => {
     await assertFits();
   });
 
-  await step("a drag selects, and a tap that slides is an order", async () => {
-    const input = await page.context().newCDPSession(page);
-    /** @param {{x: number, y: number}} from @param {{x: number, y: number}} to */
-    const touch = async (from, to) => {
-      await input.send("Input.dispatchTouchEvent", { type: "touchStart", touchPoints: [from] });
-      await input.send("Input.dispatchTouchEvent", { type: "touchMove", touchPoints: [to] });
-      await input.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [] });
-    };
+  const input = await page.context().newCDPSession(page);
+  /** A quick stroke of a finger. @param {{x: number, y: number}} from @param {{x: number, y: number}} to */
+  const touch = async (from, to) => {
+    // The browser judges a stroke's speed by these times, so a slow machine makes the same one.
+    const timestamp = Date.now() / 1000;
+    /** @param {"touchStart" | "touchMove" | "touchEnd"} type @param {(typeof from)[]} touchPoints @param {number} ms */
+    const send = (type, touchPoints, ms) =>
+      input.send("Input.dispatchTouchEvent", { type, touchPoints, timestamp: timestamp + ms / 1000 });
+    await send("touchStart", [from], 0);
+    await send("touchMove", [to], 10);
+    await send("touchEnd", [], 20);
+  };
+
+  await step("a button works straight after a flick over the field", async () => {
+    await page.tap("#tab-chat");
+    await touch(await ann.spot(0.9, 0.9), await ann.spot(0.5, 0.5));
     await page.tap("#tab-score");
+    await ann.sees("#armies", /W{16}/);
+  });
+
+  await step("a drag selects, and a tap that slides is an order", async () => {
     await touch(await ann.spot(0.01, 0.01), await ann.spot(0.3, 0.3));
     await ann.sees("#selected", /\d+ selected/);
     const spot = await ann.spot(0.3, 0.1);
