@@ -206,7 +206,7 @@ impl fmt::Display for ClientEvent {
             Self::Closed { reason } => write!(f, "closed: {reason}"),
             Self::CommandSettled { id, fate } => write!(f, "{id} {fate}"),
             Self::Message(GameMessage { from, bytes, .. }) => {
-                write!(f, "a message of {} bytes from {from}", bytes.len())
+                write!(f, "a {}-byte message from {from}", bytes.len())
             }
             Self::MessagesMissed { count } => write!(f, "messages missed: {count}"),
             Self::LobbyChanged => f.write_str("the lobby changed"),

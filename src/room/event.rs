@@ -390,7 +390,7 @@ impl fmt::Display for Event {
             Self::Stalled { skipped } => write!(f, "the host stalled; {skipped:.1?} skipped"),
             Self::Ended { tick, reason } => write!(f, "stopped at tick {tick}: {reason}"),
             Self::Message(GameMessage { from, bytes, .. }) => {
-                write!(f, "a message of {} bytes from {from}", bytes.len())
+                write!(f, "a {}-byte message from {from}", bytes.len())
             }
             Self::ProfileChanged { seat } => write!(f, "{seat} has a new profile"),
             Self::ReadyChanged { seat, ready: true } => write!(f, "{seat} is ready"),
