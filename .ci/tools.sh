@@ -45,8 +45,10 @@ need() {
 }
 
 # Usage: need_crate PROGRAM VERSION
-# A tool runs for seconds, so it is not worth the minutes that optimising it takes.
+# A tool runs for seconds, so it is not worth the minutes that optimising it takes. Its manifest may ask for
+# optimised dependencies even in a debug build.
 need_crate() {
     [[ $("$1" --version 2>/dev/null) == "$1 $2" ]] ||
-        CARGO_PROFILE_DEV_DEBUG=0 cargo install --debug --locked --force "$1@$2"
+        CARGO_PROFILE_DEV_DEBUG=0 cargo install --debug --locked --force "$1@$2" \
+            --config 'profile.dev.package."*".opt-level=0'
 }
