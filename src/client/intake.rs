@@ -155,6 +155,8 @@ impl<S: Simulation> Client<S> {
                 let room = self.room.as_ref().filter(|room| room.revision.is_none());
                 let RoomInfo { timeline, ref setup, .. } = *room.ok_or(Fault::Unexpected)?;
                 seats.resize(setup.seats.into(), SeatState::Connected);
+                // Protocol 1 names no seats, but a newcomer's arrival is in the room's next frame at the latest.
+                let joined_by = if session.dialect().has_fields() { 0 } else { standing.tick + 1 };
                 let checksum = (!is_foreign).then_some(checksum);
                 session.forget_world(self.replica.last_tick());
                 self.replica.begin_download(Download {
@@ -162,6 +164,7 @@ impl<S: Simulation> Client<S> {
                     tick,
                     checksum,
                     seats,
+                    joined_by,
                     is_donated,
                     chunks,
                 });

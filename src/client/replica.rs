@@ -28,6 +28,8 @@ pub(super) struct Download {
     /// `None` if another build of the game saved it.
     pub(super) checksum: Option<u64>,
     pub(super) seats: Vec<SeatState>,
+    /// Before this tick, `seats` may list this player although the world has not heard of it.
+    pub(super) joined_by: Tick,
     pub(super) is_donated: bool,
     pub(super) chunks: Incoming,
 }
@@ -67,6 +69,8 @@ pub(super) struct Replica<S: Simulation> {
     source: Source,
     /// What the world has been told of each seat.
     seats: Vec<SeatState>,
+    /// That of the last [`Download`].
+    joined_by: Tick,
     /// Those that have arrived and are not yet stepped.
     frames: Queue<()>,
     newest: Tick,
@@ -91,6 +95,7 @@ impl<S: Simulation> Replica<S> {
             origin: Origin::Unstarted,
             source: Source::Detached,
             seats: Vec::new(),
+            joined_by: 0,
             frames: Queue::default(),
             newest: 0,
             timed: 0,
@@ -123,9 +128,10 @@ impl<S: Simulation> Replica<S> {
         self.runner.tick()
     }
 
-    /// Whether the world has been told that this seat has a player.
+    /// Whether the world has been told of this client's player, who has `seat`.
     pub(super) fn knows(&self, seat: Seat) -> bool {
-        self.seats.get(seat.index()).is_some_and(|state| state.is_taken())
+        self.tick() >= self.joined_by
+            && self.seats.get(seat.index()).is_some_and(|state| state.is_taken())
     }
 
     /// Whether the world is fit to predict from. One that has diverged is, for as long as it is stepped.
@@ -163,7 +169,7 @@ impl<S: Simulation> Replica<S> {
             Origin::Unstarted => Origin::Timeline(timeline),
             _ => Origin::Spoiled,
         };
-        self.seats = alloc::vec![SeatState::Vacant; setup.seats.into()];
+        (self.seats, self.joined_by) = (alloc::vec![SeatState::Vacant; setup.seats.into()], 0);
         self.runner.start(setup, command_depth)
     }
 
@@ -345,7 +351,7 @@ impl<S: Simulation> Replica<S> {
         else {
             return None;
         };
-        let Download { timeline, tick, checksum, seats, is_donated, chunks } = *download;
+        let Download { timeline, tick, checksum, seats, joined_by, is_donated, chunks } = *download;
         let (id, before, Received { state, hash }) = (chunks.id(), self.tick(), chunks.finish());
         // A wrong state from another player must not cost this one a world that frames can bring back.
         let is_risky = is_donated && self.is_trusted() && Some(hash) != checksum;
@@ -353,7 +359,7 @@ impl<S: Simulation> Replica<S> {
         let result = self.runner.load_as(tick, &state, checksum);
         self.is_torn = false;
         if let Ok(checksum) = result {
-            self.seats = seats;
+            (self.seats, self.joined_by) = (seats, joined_by);
             (self.origin, self.checksum) = (Origin::Timeline(timeline), Some((tick, checksum)));
             self.snapshots += 1;
         } else {
@@ -432,6 +438,7 @@ mod tests {
         replica.start(&Setup::new(1, 1), 8, TIMELINE).unwrap();
         let chunks = Incoming::new(1, 1, Default::default(), 1).unwrap();
         replica.begin_download(Download {
+            joined_by: 0,
             is_donated: false,
             timeline: TIMELINE,
             tick: 9,

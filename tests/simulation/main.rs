@@ -11,6 +11,7 @@ fn seeded_faults_break_no_promise() {
         8206,  // Prediction starts from a world that a crash has sent back to the lobby.
         33338, // A game is saved from a restored keyframe, from before a seat was taken.
         36185, // A crash goes back to the lobby, which then ends with other profiles.
+        69868, // A newcomer predicts from a protocol 1 snapshot, before its world has heard of it.
     ];
     for seed in (0..300).chain(rare) {
         if let Err(failure) = fault_sim::check(seed) {
