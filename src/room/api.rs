@@ -367,12 +367,15 @@ impl<S: Simulation> Room<S> {
     }
 
     /// Sends a player a snapshot, whatever the desync policy. It does nothing if the seat has no
-    /// connection.
+    /// connection, or a snapshot is on its way there.
     ///
     /// # Errors
     /// When there is no such seat, or this is a relay room with no other healthy player.
     pub fn repair(&mut self, seat: Seat) -> Result<(), RoomError> {
-        if let Some(id) = self.peers.in_seat(self.known(seat)?) {
+        // The same snapshot might be offered again, and answers to the first offer be taken for the second.
+        if let Some(id) = self.peers.in_seat(self.known(seat)?)
+            && !self.peers[id].has_download()
+        {
             return self.with_catchup(|catchup, cx| {
                 if cx.authority.donors().is_some()
                     && cx.able_donors().all(|(donor, _)| donor == seat)

@@ -1,6 +1,7 @@
 //! What a large world costs to send, to store and to save.
 
 use lockstep_room::replay::{Player, Reader};
+use lockstep_room::testkit::Machine;
 
 use crate::support::*;
 
@@ -44,6 +45,22 @@ fn ten_megabytes_that_differ_in_sixty_places_cost_under_500_kb() {
     in_every_mode(|mode| {
         let costs = repair(&mut start(mode, seats(3), noise(1, 10 * MB)), |world| world.dig(60));
         assert!(costs[0] < 500_000, "{costs:?}");
+    });
+}
+
+#[test]
+fn a_repair_at_any_moment_of_a_download_costs_neither_the_connection_nor_the_world() {
+    in_every_mode(|mode| {
+        for wait in (0..1200).step_by(100) {
+            let mut game = start(mode, seats(3), noise(1, 60_000));
+            game.set_machine(0, Machine::default().load(ms(700)));
+            game.room_mut().repair(Seat(0)).unwrap();
+            game.run(ms(wait));
+            game.room_mut().repair(Seat(0)).unwrap();
+            game.run(secs(5));
+            assert_eq!(game.client(0).status(), ClientStatus::Playing, "after {wait} ms");
+            assert_count!(game.events(), 0, Event::Disconnected { .. });
+        }
     });
 }
 
