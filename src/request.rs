@@ -59,8 +59,8 @@ pub enum RequestError {
     /// The match is over, or the client is leaving it.
     #[error("the match takes no more requests")]
     Ended,
-    /// No answer will come: the client has finished, or another has used its ticket. The room may or
-    /// may not have carried it out.
+    /// No answer will come: the client has finished or is leaving a lobby, or another has used its ticket.
+    /// The room may or may not have carried it out.
     #[error("the room never answered")]
     Unanswered,
 }

@@ -5,6 +5,7 @@ use alloc::string::ToString;
 use alloc::vec::Vec;
 use core::time::Duration;
 
+use super::connection::Life;
 use super::replica::Download;
 use super::session::Wanted;
 use super::{Client, ClientEvent, RoomInfo};
@@ -258,7 +259,7 @@ impl<S: Simulation> Client<S> {
         let (setup, in_lobby) = (welcome.setup.with_profiles(welcome.profiles), revision.is_some());
         let built_for =
             self.room.as_ref().filter(|room| room.revision.is_none()).map(|room| &room.setup);
-        let takes_requests = welcome.terms.is_some();
+        let (was_in_lobby, takes_requests) = (built_for.is_none(), welcome.terms.is_some());
         let stale = built_for.filter(|&old| !in_lobby && *old != setup);
         // A crash can go back to a lobby, which may then end in another setup, but with the same seed.
         let is_other_match =
@@ -279,6 +280,10 @@ impl<S: Simulation> Client<S> {
             self.commands.abandon(&mut self.outbox);
             self.abandon_requests(RequestError::Ended);
             self.lobby = None;
+        }
+        // A lobby forgets whoever leaves it, so its count of this client's requests may have started again.
+        if was_in_lobby && matches!(self.connection.life(), Life::Leaving) {
+            self.requests.iter_mut().for_each(|it| it.abandon_sent(&mut self.outbox));
         }
         match (&self.room, &mut self.requests, revision) {
             (None, Some(requests), Some(revision)) => requests.agree_to(revision),

@@ -69,9 +69,14 @@ impl Requests {
                 terms.answers[known..].iter().for_each(|&it| self.settle(read_answer(it), outbox))
             }
             // Another client has used the ticket, so the answers may be its own.
-            None => (0..self.sent).for_each(|_| self.settle(Err(RequestError::Unanswered), outbox)),
+            None => self.abandon_sent(outbox),
         }
         (self.taken, self.sent) = (terms.taken, 0);
+    }
+
+    /// Gives up on those that have been sent, so that none is carried out twice.
+    pub(super) fn abandon_sent(&mut self, outbox: &mut Outbox) {
+        (0..self.sent).for_each(|_| self.settle(Err(RequestError::Unanswered), outbox));
     }
 
     /// The next that may go out.

@@ -185,9 +185,9 @@ impl Sim {
                     || self.majority.was_lost()
             }
             Some(Reason::TooSlow) => may_be_too_slow,
-            // Protocol 1 has no such reason.
+            // Protocol 1 has no such reason, and nor has the checkpoint that bars a restarted client.
             Some(Reason::Kicked(why)) if why == Reason::TooSlow.to_string() => {
-                may_be_too_slow && actor.old
+                may_be_too_slow && (actor.old || actor.life > 0)
             }
             Some(Reason::NoDonor) => {
                 self.plan.relay && (!has_sure_donor || self.majority.was_lost())
