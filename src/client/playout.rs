@@ -12,6 +12,9 @@ use crate::time::{LONGEST, MS, Nanos, Real, duration, nanos};
 const WINDOW: Nanos = 1000 * MS;
 /// Each frame forgets this fraction of the lateness: half of it in six seconds, at 30 Hz.
 const JITTER_DECAY: i64 = 256;
+/// Most of a backlog is made up in this time, or in 16 steps if that is sooner. One that lasted would look
+/// to the room like a slow machine.
+const RECOVERY: Nanos = 1000 * MS;
 
 #[derive(Debug)]
 pub(super) struct Playout {
@@ -172,7 +175,8 @@ impl Playout {
                 return;
             }
             // Too little to see, unless there is much time to make up.
-            let (slower, faster) = (self.interval / 16, self.interval / 32 - error.min(0) / 16);
+            let steps = (RECOVERY / self.interval).clamp(2, 16);
+            let (slower, faster) = (self.interval / 16, self.interval / 32 - error.min(0) / steps);
             timing.offset = timing.offset + error.clamp(-faster, slower);
         }
     }

@@ -61,6 +61,22 @@ fn a_host_that_polls_unevenly_is_not_overloaded_and_loses_no_tick() {
 }
 
 #[test]
+fn a_backlog_that_a_link_leaves_behind_does_not_pass_for_a_slow_machine_when_ticks_are_long() {
+    in_every_mode(|mode| {
+        for (rate, rtt) in [1, 2, 5].into_iter().flat_map(|it| [(it, 6000), (it, 9000)]) {
+            println!("{rate} Hz, {rtt} ms away");
+            let config = seats(2).tick_rate(rate).lag_policy(LagPolicy::Remove(secs(2)));
+            let mut game = mode.start(config);
+            game.set_link(1, mode.clean_link(rtt));
+            game.run(secs(40));
+            game.set_link(1, mode.clean_link(20));
+            game.run(secs(40));
+            assert_count!(game.events(), 0, Event::Left { .. });
+        }
+    });
+}
+
+#[test]
 fn reports_that_queue_on_a_narrow_link_do_not_pass_for_a_slow_machine() {
     in_every_mode(|mode| {
         for protocol in [1, 2] {
