@@ -22,6 +22,7 @@ pub(super) struct Snapshot {
     pub(super) seats: Vec<SeatState>,
     /// It is from a saved game of another build, so it loads as a world with another checksum.
     pub(super) is_foreign: bool,
+    pub(super) trust: Trust,
 }
 
 /// Whose word a snapshot rests on.
@@ -49,7 +50,6 @@ impl Trust {
 struct Kept {
     snapshot: Arc<Snapshot>,
     fresh_until: Awake,
-    trust: Trust,
 }
 
 #[derive(Debug)]
@@ -107,7 +107,7 @@ impl Snapshots {
     }
 
     /// Over the limit, the newest of the others make way. The oldest is the one in use, and stays.
-    pub(super) fn keep(&mut self, snapshot: Arc<Snapshot>, trust: Trust, now: Awake) {
+    pub(super) fn keep(&mut self, snapshot: Arc<Snapshot>, now: Awake) {
         self.size = snapshot.state.len();
         let mut bytes = self.size + self.iter().map(|kept| kept.state.len()).sum::<usize>();
         while bytes > self.max_kept_bytes
@@ -117,13 +117,14 @@ impl Snapshots {
             bytes -= dropped.snapshot.state.len();
         }
         let at = self.kept.partition_point(|kept| kept.snapshot.tick <= snapshot.tick);
-        self.kept.insert(at, Kept { snapshot, fresh_until: now + SHARED_FOR, trust });
+        self.kept.insert(at, Kept { snapshot, fresh_until: now + SHARED_FOR });
     }
 
     /// Whether the newest is proven, or there is another to fall back on if it is wrong.
     pub(super) fn is_backed(&self) -> bool {
         self.kept.split_last().is_some_and(|(newest, older)| {
-            newest.trust == Trust::Proven || older.iter().any(|it| it.trust.backs(newest.trust))
+            let trust = newest.snapshot.trust;
+            trust == Trust::Proven || older.iter().any(|it| it.snapshot.trust.backs(trust))
         })
     }
 
@@ -166,6 +167,14 @@ impl Snapshots {
         *if is_player { &mut loan.players } else { &mut loan.spectators } += 1;
     }
 
+    /// The donor on whose word alone a lent snapshot rests.
+    pub(super) fn guarantor(&self, id: u64) -> Option<Seat> {
+        match self.lent.get(&id)?.snapshot.trust {
+            Trust::Donor(donor) => donor,
+            Trust::Proven => None,
+        }
+    }
+
     pub(super) fn take_back(&mut self, id: u64, is_player: bool) {
         if let Some(loan) = self.lent.get_mut(&id) {
             *if is_player { &mut loan.players } else { &mut loan.spectators } -= 1;
@@ -182,8 +191,8 @@ impl Snapshots {
             history.continues(kept.snapshot.tick) && (base.is_some() || now < kept.fresh_until)
         });
         if let Some(first) = self.kept.iter().rposition(|kept| Some(kept.snapshot.tick) <= base) {
-            let backup =
-                self.kept[..first].iter().rposition(|it| it.trust.backs(self.kept[first].trust));
+            let trust = self.kept[first].snapshot.trust;
+            let backup = self.kept[..first].iter().rposition(|it| it.snapshot.trust.backs(trust));
             let mut indices = 0..;
             self.kept
                 .retain(|_| indices.next().is_some_and(|at| at >= first || Some(at) == backup));
@@ -215,7 +224,7 @@ mod tests {
     #[test]
     fn spectators_share_an_old_download_when_memory_is_short_and_a_player_does_not() {
         let mut snapshots = Snapshots::new(1000, 300);
-        snapshots.keep(snapshot(1, 1), Trust::Proven, at(0));
+        snapshots.keep(snapshot(1, 1), at(0));
         snapshots.lend(snapshot(1, 1), false);
         let choose = |snapshots: &Snapshots, is_player| {
             let need = Need { ticks: 0..=10, rejected: &[], any_age: false, is_player };
@@ -231,7 +240,8 @@ mod tests {
     fn a_donors_keyframe_is_backed_by_another_donors_and_a_proven_one_by_none() {
         let mut snapshots = Snapshots::new(1000, 0);
         let mut add = |tick, trust| {
-            snapshots.keep(snapshot(tick, tick), trust, at(0));
+            let proven = Arc::into_inner(snapshot(tick, tick)).unwrap();
+            snapshots.keep(Arc::new(Snapshot { trust, ..proven }), at(0));
             snapshots.prune(Some(10), &history(), at(5000));
             Vec::from_iter(snapshots.iter().map(|snapshot| snapshot.tick))
         };

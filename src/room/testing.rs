@@ -13,7 +13,7 @@ use super::peers::{PeerId, Peers};
 use super::referee::Referee;
 use super::roster::Roster;
 use super::sequencer::Sequencer;
-use super::snapshots::Snapshot;
+use super::snapshots::{Snapshot, Trust};
 use super::timers::Timers;
 use crate::format::control::Timeline;
 use crate::format::messages::Welcome;
@@ -32,7 +32,15 @@ pub(super) fn config(seats: u16) -> RoomConfig {
 
 pub(super) fn snapshot(id: u64, tick: Tick) -> Arc<Snapshot> {
     let state = Arc::new(alloc::vec![0; 100]);
-    Arc::new(Snapshot { id, tick, checksum: 0, state, seats: Vec::new(), is_foreign: false })
+    Arc::new(Snapshot {
+        id,
+        tick,
+        checksum: 0,
+        state,
+        seats: Vec::new(),
+        is_foreign: false,
+        trust: Trust::Proven,
+    })
 }
 
 pub(super) fn seal(sequencer: &mut Sequencer, ticks: u64) {

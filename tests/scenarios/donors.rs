@@ -154,6 +154,20 @@ fn a_donor_that_saves_another_state_does_not_cost_a_laggard_its_seat() {
 }
 
 #[test]
+fn a_player_who_rejects_a_snapshot_gets_the_next_from_another_donor_however_slow() {
+    relayed(|mode| {
+        let mut game = mode.start_with(seats(3), Buggy::default);
+        game.set_link(0, mode.clean_link(5000));
+        game.corrupt(1, |world| world.bug = Bug::SavesAnotherState);
+        game.run(secs(20));
+        assert!(game.room().player(Seat(0)).unwrap().lagging);
+        game.restart(2);
+        await_event!(game, secs(40), Event::Reconnected { seat: Seat(2) });
+        assert_count!(game.events(), 1, Event::SnapshotRejected { .. });
+    });
+}
+
+#[test]
 fn a_player_waits_out_a_pause_or_a_tie_for_its_donor() {
     relayed(|mode| {
         let mut game = mode.start(seats(2));

@@ -62,17 +62,17 @@ struct Fetch {
 
 #[derive(Debug)]
 pub(in crate::room) enum Fetched {
-    Snapshot(Snapshot, Seat, Trust),
+    Snapshot(Snapshot, Seat),
     /// With the donor, if the failure was its own.
     Failed(u64, Option<Seat>),
 }
 
 impl Donors {
-    /// Whom to ask now, if anyone. `able` gives each seat with whether it is slow. Unless `insist`,
-    /// nobody is asked twice for one snapshot.
-    pub(in crate::room) fn next(
+    /// Whom to ask now, if anyone. `able` gives each seat with what speaks against it, and the least
+    /// goes first. Unless `insist`, nobody is asked twice for one snapshot.
+    pub(in crate::room) fn next<T: Ord + Copy>(
         &self,
-        able: impl Iterator<Item = (Seat, bool)>,
+        able: impl Iterator<Item = (Seat, T)>,
         insist: bool,
         now: Awake,
     ) -> Option<Seat> {
@@ -81,8 +81,8 @@ impl Donors {
         };
         let may_repeat = insist && self.fetches.is_empty();
         let able = able.filter(|(seat, _)| may_repeat || !self.asked.contains(seat));
-        let turn = |&(seat, is_slow): &(Seat, bool)| {
-            (self.asked.contains(&seat), is_slow, Some(seat) <= self.last)
+        let turn = |&(seat, drawback): &(Seat, T)| {
+            (self.asked.contains(&seat), drawback, Some(seat) <= self.last)
         };
         self.fetches.iter().all(is_slow).then(|| able.min_by_key(turn))?.map(|(seat, _)| seat)
     }
@@ -252,8 +252,9 @@ impl Fetch {
                     state: Arc::new(state),
                     seats,
                     is_foreign: false,
+                    trust: Trust::of(hash, checksum, Some(donor)),
                 };
-                Some(Fetched::Snapshot(snapshot, donor, Trust::of(hash, checksum, Some(donor))))
+                Some(Fetched::Snapshot(snapshot, donor))
             }
             None if !referee.may_yet_agree(tick) => failed(false),
             None if self.state.is_some() && now - self.since >= VOTE_TIME => {

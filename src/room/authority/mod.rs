@@ -12,7 +12,7 @@ pub(super) use donors::{Donors, Fetched};
 
 use super::config::RoomConfig;
 use super::event::{Event, Outbox};
-use super::snapshots::Snapshot;
+use super::snapshots::{Snapshot, Trust};
 use crate::ids::{Seat, SeatState, Tick};
 use crate::runner::Runner;
 use crate::simulation::{Simulation, StateError};
@@ -155,8 +155,15 @@ impl<S: Simulation> OwnWorld<S> {
     /// Saves the world for clients, or returns what to tell the host.
     pub(super) fn snapshot(&mut self, id: u64, seats: Vec<SeatState>) -> Result<Snapshot, Event> {
         let (tick, checksum, state) = self.save().map_err(Event::WorldFailed)?;
-        let snapshot =
-            Snapshot { id, tick, checksum, state: Arc::new(state), seats, is_foreign: false };
+        let snapshot = Snapshot {
+            id,
+            tick,
+            checksum,
+            state: Arc::new(state),
+            seats,
+            is_foreign: false,
+            trust: Trust::Proven,
+        };
         let (size, limit) = (snapshot.state.len(), self.max_size as usize);
         self.was_saved = true;
         self.size.note(size, self.max_size);

@@ -82,8 +82,8 @@ impl Catchup {
             let is_foreign = config.is_foreign && tick == config.first_tick;
             let trust = Trust::of(codec::checksum(&state), checksum, None);
             let snapshot =
-                Snapshot { id, tick, checksum, state, seats: seats_at(tick), is_foreign };
-            catchup.snapshots.keep(Arc::new(snapshot), trust, now);
+                Snapshot { id, tick, checksum, state, seats: seats_at(tick), is_foreign, trust };
+            catchup.snapshots.keep(Arc::new(snapshot), now);
         }
         catchup
     }
@@ -330,7 +330,10 @@ impl Catchup {
         match cx.authority.donors() {
             None if self.owes_keyframe || (needed && may_begin) => self.save(cx),
             Some(donors) if (needed || self.owes_keyframe || self.owes_save()) && may_begin => {
-                match donors.next(cx.able_donors(), needed, cx.now) {
+                let doubted = self.requests.doubted(cx);
+                let able = cx.able_donors();
+                let able = able.map(|(seat, is_slow)| (seat, (doubted.contains(&seat), is_slow)));
+                match donors.next(able, needed, cx.now) {
                     Some(donor) => self.fetch(donor, cx),
                     None if donors.fetch_tick().is_none() => self.give_up_save(cx.outbox),
                     None => {}
@@ -348,8 +351,8 @@ impl Catchup {
             .and_then(|it| it.poll(cx.now, cx.peers, cx.referee, cx.outbox))
         {
             match fetched {
-                Fetched::Snapshot(snapshot, donor, trust) => {
-                    let was_keyframe = self.keep(snapshot, trust, cx);
+                Fetched::Snapshot(snapshot, donor) => {
+                    let was_keyframe = self.keep(snapshot, cx);
                     // One donor's word is too little for a restore to rest on.
                     self.owes_keyframe = was_keyframe
                         && !self.snapshots.is_backed()
@@ -388,7 +391,7 @@ impl Catchup {
             return;
         };
         match world.snapshot(id, cx.roster.sealed()) {
-            Ok(snapshot) => _ = self.keep(snapshot, Trust::Proven, cx),
+            Ok(snapshot) => _ = self.keep(snapshot, cx),
             Err(failure) => {
                 self.owes_keyframe = false;
                 cx.outbox.event(failure);
@@ -437,25 +440,20 @@ impl Catchup {
     }
 
     /// Returns whether it serves as a keyframe.
-    fn keep<S: Simulation>(
-        &mut self,
-        snapshot: Snapshot,
-        trust: Trust,
-        cx: &mut Context<'_, S>,
-    ) -> bool {
+    fn keep<S: Simulation>(&mut self, snapshot: Snapshot, cx: &mut Context<'_, S>) -> bool {
         let is_keyframe = core::mem::take(&mut self.owes_keyframe);
         if is_keyframe {
             cx.sequencer.record_keyframe(snapshot.tick, snapshot.checksum, &snapshot.state);
             cx.timers.fire(Timer::Bulk);
         }
         if self.saving.is_wanted() {
-            let is_doubtful = trust != Trust::Proven && cx.able_donors().nth(1).is_some();
+            let is_doubtful = snapshot.trust != Trust::Proven && cx.able_donors().nth(1).is_some();
             self.saving.offer(&snapshot, is_doubtful, cx.config, cx.outbox);
             cx.timers.fire(Timer::Phase);
         }
         let snapshot = Arc::new(snapshot);
         self.diagnoses.note_taken(&snapshot);
-        self.snapshots.keep(snapshot, trust, cx.now);
+        self.snapshots.keep(snapshot, cx.now);
         self.revisit(cx.timers);
         is_keyframe
     }

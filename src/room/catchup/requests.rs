@@ -58,6 +58,8 @@ struct Request {
     /// Since when donors have been failing it, and how many failures there had been by then.
     since: Option<(Awake, u64)>,
     rejected: Vec<u64>,
+    /// The donors of those.
+    doubted: BTreeSet<Seat>,
     /// The snapshot that it is downloading, and since when.
     offered: Option<(u64, Awake)>,
 }
@@ -117,8 +119,10 @@ impl Requests {
         fallback: Fallback,
         snapshots: &mut Snapshots,
     ) {
-        let rejected = self.take(id, snapshots).map_or(Vec::new(), |old| old.rejected);
-        self.by_peer.insert(id, Request { role, fallback, since: None, rejected, offered: None });
+        let (rejected, doubted) =
+            self.take(id, snapshots).map(|old| (old.rejected, old.doubted)).unwrap_or_default();
+        let request = Request { role, fallback, since: None, rejected, doubted, offered: None };
+        self.by_peer.insert(id, request);
         self.new.insert(id);
     }
 
@@ -144,18 +148,30 @@ impl Requests {
         snapshots: &mut Snapshots,
         cx: &mut Context<'_, S>,
     ) {
-        let Some(Request { role, fallback, mut rejected, .. }) = self.take(id, snapshots) else {
+        let donor = snapshots.guarantor(snapshot);
+        let Some(mut request) = self.take(id, snapshots) else {
             return;
         };
-        rejected.push(snapshot);
+        request.rejected.push(snapshot);
+        request.doubted.extend(donor);
         let tries = match cx.authority.donors() {
-            Some(_) if fallback.frames(role, cx).is_some() => cx.able_donors().count(),
+            Some(_) if request.fallback.frames(request.role, cx).is_some() => {
+                cx.able_donors().count()
+            }
             Some(_) => MAX_REJECTIONS.max(cx.config.setup.seats).into(),
             None => MAX_REJECTIONS.into(),
         };
-        let is_last = rejected.len() >= tries;
-        self.by_peer.insert(id, Request { role, fallback, since: None, rejected, offered: None });
+        let is_last = request.rejected.len() >= tries;
+        self.by_peer.insert(id, Request { since: None, offered: None, ..request });
         if is_last { self.give_up(id, snapshots, cx) } else { _ = self.new.insert(id) }
+    }
+
+    /// The donors whose snapshots a waiting player has rejected. It has few tries, and plain turns would
+    /// not do: the good donor's turn can pass while that player rests or downloads.
+    pub(super) fn doubted<S: Simulation>(&self, cx: &Context<'_, S>) -> BTreeSet<Seat> {
+        let requests =
+            cx.roster.seats().filter_map(|seat| self.by_peer.get(&cx.peers.in_seat(seat)?));
+        requests.flat_map(|request| &request.doubted).copied().collect()
     }
 
     /// The oldest tick from which a waiting peer could return by frames.
