@@ -188,7 +188,7 @@ impl fmt::Display for ClientEvent {
             Self::Disconnected { reason } => write!(f, "disconnected, and trying again: {reason}"),
             Self::Stepped { tick } => write!(f, "stepped to tick {tick}"),
             Self::SnapshotLoaded { tick } => write!(f, "loaded the snapshot of tick {tick}"),
-            Self::FellBehind { ticks } => write!(f, "{ticks} ticks behind; a snapshot follows"),
+            Self::FellBehind { ticks } => write!(f, "a {ticks}-tick lag; a snapshot follows"),
             Self::SnapshotRejected { error } => write!(f, "rejected a snapshot: {error}"),
             Self::DelayAnnounced { delay, at } => {
                 write!(f, "input delay will be {delay} from tick {at}")

@@ -354,10 +354,10 @@ impl fmt::Display for Event {
             Self::StandsAlone { tick } => {
                 write!(f, "no player has the room's world at tick {tick}")
             }
-            Self::Lagging { seat, ticks } => write!(f, "{seat} is lagging, by {ticks} ticks"),
+            Self::Lagging { seat, ticks } => write!(f, "{seat} has a {ticks}-tick lag"),
             Self::KeepingUp { seat } => write!(f, "{seat} is keeping up again"),
             Self::FellBehind { seat, ticks } => {
-                write!(f, "{seat} fell {ticks} ticks behind, and gets a snapshot")
+                write!(f, "{seat} gets a snapshot for its {ticks}-tick lag")
             }
             Self::Throttled { percent } => write!(f, "the pace is now {percent}% of the speed"),
             Self::Overloaded => f.write_str("the room can't keep time, so the match runs slower"),
