@@ -91,7 +91,7 @@
 //!
 //! # Features
 //!
-//! - `std` (default): faster checksums, and replays from files. Without it the crate needs only
+//! - `std` (default): faster checksums, [`Room::prefetch`], and replays from files. Without it the crate needs only
 //!   `alloc`.
 //! - `serialize`: `serde::Serialize` for events, stats and what they hold, for logs and dashboards.
 //! - `testkit`: the `testkit` module, with determinism checks and whole matches on a virtual

@@ -22,7 +22,18 @@ pub(crate) fn prefetch_buffer<T>(buffer: &Vec<T>) {
 fn bytes(start: *const u8, len: usize) {
     let mut line = start.wrapping_sub(start.addr() % LINE);
     while line.addr() < start.addr() + len.min(MOST) {
-        branches::prefetch_read_data::<u8, 0>(line);
+        hint(line);
         line = line.wrapping_add(LINE);
     }
 }
+
+#[cfg(feature = "std")]
+#[inline(always)]
+fn hint(line: *const u8) {
+    // A hint reads nothing, so the index may be out of bounds, and any slice will do to count from.
+    let origin: &[u8] = &[];
+    prefetch_index::prefetch_index(origin, line.addr().wrapping_sub(origin.as_ptr().addr()));
+}
+
+#[cfg(not(feature = "std"))]
+fn hint(_: *const u8) {}

@@ -175,7 +175,7 @@ impl<S: Simulation> Room<S> {
     ///
     /// It is for a host of thousands of rooms, each of which has left the processor's cache by its next tick. Call
     /// it on the next room before you serve this one, and the two overlap. For a room that is still in the cache it
-    /// only costs a little time.
+    /// only costs a little time. It has an effect on x86 and AArch64, with the `std` feature.
     pub fn prefetch(&self) {
         prefetch(self);
         self.peers.prefetch();
