@@ -25,6 +25,8 @@ pub(super) struct Playout {
     interval: Nanos,
     /// The jitter buffer of a clean link.
     least_margin: Nanos,
+    /// Each step makes up one part in so many of a backlog.
+    recovery_steps: i64,
     /// Ticks count from here. Those up to it were old when they were sent, and show nothing.
     anchor: Tick,
     timing: Option<Timing>,
@@ -53,6 +55,7 @@ impl Playout {
             max_jitter: nanos(config.max_jitter_buffer),
             interval: 1,
             least_margin: 0,
+            recovery_steps: 1,
             anchor: 0,
             timing: None,
             jitter: 0,
@@ -68,6 +71,7 @@ impl Playout {
         self.anchor = anchor;
         self.interval = interval.max(1);
         self.least_margin = (self.interval / 8).min(self.max_jitter / 16);
+        self.recovery_steps = (RECOVERY / self.interval).clamp(2, 16);
         self.timing = None;
         self.last_step = None;
     }
@@ -175,8 +179,8 @@ impl Playout {
                 return;
             }
             // Too little to see, unless there is much time to make up.
-            let steps = (RECOVERY / self.interval).clamp(2, 16);
-            let (slower, faster) = (self.interval / 16, self.interval / 32 - error.min(0) / steps);
+            let slower = self.interval / 16;
+            let faster = self.interval / 32 - error.min(0) / self.recovery_steps;
             timing.offset = timing.offset + error.clamp(-faster, slower);
         }
     }
