@@ -48,7 +48,8 @@ pub struct Order<C> {
     pub command: C,
 }
 
-/// A player came or went at this tick.
+/// A player came or went at this tick. One seat can change several times in a tick, so a player may leave before what
+/// `Commands` spawns for it exists.
 #[derive(Message, Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct SeatChanged {

@@ -8,7 +8,7 @@ use bevy_ecs::entity::MapEntities;
 use bevy_ecs::prelude::*;
 use lockstep_bevy::Ids;
 use lockstep_bevy::lockstep_room::testkit::{Link, Match};
-use lockstep_bevy::lockstep_room::{Event, Frame, Setup, Simulation};
+use lockstep_bevy::lockstep_room::{Event, Frame, Seat, SeatChange, Setup, Simulation};
 use lockstep_bevy::prelude::*;
 use proptest::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,19 @@ use serde::{Deserialize, Serialize};
 fn the_example_game_is_deterministic() {
     let inputs = prop_oneof![Just(Input::Fire), any::<[i8; 2]>().prop_map(Input::Steer)];
     arena::rules().check(&Setup::new(0, 3), 40, inputs);
+}
+
+#[test]
+fn a_seat_of_the_example_has_one_ship_or_none_however_often_it_changes_in_a_tick() {
+    let (joined, left) = ((Seat(0), SeatChange::Joined), (Seat(0), SeatChange::Left));
+    let frames = [&[joined, left][..], &[joined, left, joined], &[left, joined, left]];
+    let mut sim = arena::rules().sim();
+    sim.start(&Setup::new(0, 1)).unwrap();
+    let ships = (1..).zip(frames).map(|(tick, changes)| {
+        sim.step(&Frame::new(tick, changes, &[]));
+        sim.world().iter_entities().filter(EntityRef::contains::<Ship>).count()
+    });
+    assert_eq!(Vec::from_iter(ships), [0, 1, 0]);
 }
 
 #[derive(Component, Clone, Default, Serialize, Deserialize)]

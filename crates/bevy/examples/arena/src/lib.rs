@@ -75,15 +75,18 @@ fn join(
     mut ships: Query<(Entity, &Ship, &mut Velocity)>,
     mut commands: Commands,
 ) {
-    for &SeatChanged { seat, change, .. } in changes.read() {
+    let changes = Vec::from_iter(changes.read().map(|it| (it.seat, it.change)));
+    for (index, &(seat, change)) in changes.iter().enumerate() {
+        // A new ship exists only after this system, so it could not be despawned in the same tick.
+        let stays = !changes[index..].contains(&(seat, SeatChange::Left));
         let side = if seat.0 % 2 == 0 { 1.0 } else { -1.0 };
         let place = Position([-200.0 * side, f32::from(seat.0 / 2 % 3) * 60.0]);
         match (change, ships.iter_mut().find(|(_, ship, _)| ship.seat == seat)) {
-            (SeatChange::Joined, _) => {
+            (SeatChange::Joined, _) if stays => {
                 _ = commands.spawn((Ship { seat, score: 0, facing: [side, 0.0] }, place))
             }
             (SeatChange::Disconnected, Some((.., mut velocity))) => *velocity = Velocity::default(),
-            (SeatChange::Left, Some((entity, ..))) => commands.entity(entity).despawn(),
+            (SeatChange::Left, Some((entity, ..))) => commands.entity(entity).try_despawn(),
             _ => {}
         }
     }
